@@ -1,0 +1,61 @@
+//! JSON patch, with limits: a few `copy` operations could otherwise double an object's size or depth again and again.
+
+use coracle_schema::{MAX_DEPTH, json::depth};
+use json_patch::PatchOperation;
+use serde_json::Value;
+
+use crate::Error;
+
+const MAX_OPERATIONS: usize = 10_000;
+const MAX_COPIED_BYTES: usize = 3 << 20;
+
+pub(crate) fn apply(mut object: Value, patch: &Value) -> Result<Value, Error> {
+    let steps = patch.as_array().filter(|steps| steps.iter().all(Value::is_object));
+    let steps = steps.ok_or_else(|| Error::Malformed("a JSON patch must be a list of operations".into()))?;
+    if steps.len() > MAX_OPERATIONS {
+        let count = steps.len();
+        return Err(Error::TooLarge(format!(
+            "The allowed maximum operations in a JSON patch is {MAX_OPERATIONS}, got {count}"
+        )));
+    }
+    let mut copied = 0;
+    for (index, step) in steps.iter().enumerate() {
+        let failed =
+            |cause: &dyn std::fmt::Display| Error::Inapplicable(format!("JSON patch operation {index}: {cause}"));
+        let mut operation = serde_json::from_value(step.clone()).map_err(|error| failed(&error))?;
+        let placed = match &operation {
+            PatchOperation::Add(_) | PatchOperation::Replace(_) => Some(&step["value"]),
+            PatchOperation::Move(moved) if moved.path.count() <= moved.from.count() => None,
+            PatchOperation::Copy(_) | PatchOperation::Move(_) => {
+                let source = step["from"].as_str().and_then(|from| object.pointer(from));
+                copied += source.map_or(0, |source| source.to_string().len());
+                source
+            }
+            _ => None,
+        };
+        if copied > MAX_COPIED_BYTES {
+            return Err(failed(&format_args!("a patch may copy at most {MAX_COPIED_BYTES} bytes")));
+        }
+        if placed.is_some_and(|value| operation.path().count() + depth(value) > MAX_DEPTH) {
+            return Err(failed(&format_args!("the result would exceed the max depth of {MAX_DEPTH}")));
+        }
+        if is_vacant_field(&object, operation.path().as_str()) {
+            // Kubernetes departs from the RFC: an absent field tests equal to null, and can be replaced.
+            match operation {
+                PatchOperation::Test(test) if test.value.is_null() => continue,
+                PatchOperation::Replace(json_patch::ReplaceOperation { path, value }) => {
+                    operation = PatchOperation::Add(json_patch::AddOperation { path, value });
+                }
+                _ => {}
+            }
+        }
+        json_patch::patch_unsafe(&mut object, &[operation])
+            .map_err(|error| failed(&format_args!("{} at {:?}", error.kind, error.path.as_str())))?;
+    }
+    Ok(object)
+}
+
+fn is_vacant_field(object: &Value, path: &str) -> bool {
+    let parent = path.rsplit_once('/').and_then(|(parent, _)| object.pointer(parent));
+    parent.is_some_and(Value::is_object) && object.pointer(path).is_none()
+}

@@ -1,0 +1,29 @@
+use coracle_schema::Quantity;
+
+fn quantity(text: &str) -> Quantity {
+    text.parse().unwrap()
+}
+
+#[test]
+fn canonical_forms() {
+    let cases = "0.1=100m 1000m=1 1000=1k 1500=1500 1.5Gi=1536Mi 1024Mi=1Gi 0.5Ki=512 1.0001Ki=1024102400u 0Gi=0 \
+                 12e6=12e6 1e4=10e3 1E=1E 100e-2=1 0.0000000001=1n -1.5=-1500m +2k=2k 9Ei=9223372036854775807 .5=500m";
+    for (sent, returned) in cases.split(' ').filter_map(|case| case.split_once('=')) {
+        assert_eq!(quantity(sent).to_string(), returned, "{sent}");
+    }
+}
+
+#[test]
+fn order_is_by_value() {
+    let rising = ["-1Ki", "-1k", "-1n", "0", "999m", "1", "1k", "1Ki", "1e30"].map(quantity);
+    assert!(rising.is_sorted_by(|a, b| a < b));
+    assert_eq!(quantity("1Ki"), quantity("1024"));
+    assert_eq!(quantity("1500u").rounded_up(-3).to_string(), "2m");
+}
+
+#[test]
+fn malformed_and_enormous_amounts_are_refused() {
+    for text in ["", "1K", "1 Gi", "1.2.3", "1e", "--1", "1e99999999999", "1e-2147483648", "é", &"9".repeat(200)] {
+        assert!(text.parse::<Quantity>().is_err(), "{text}");
+    }
+}

@@ -1,0 +1,254 @@
+//! The present state of every collection, and its recent history.
+//!
+//! Watchers have no queues. Each holds a revision and reads the shared history from there, so a slow one costs no
+//! memory and simply finds, in time, that its revision has expired.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    ops::Bound,
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
+
+use imbl::OrdMap;
+use parking_lot::RwLock;
+use tokio::sync::watch;
+
+use crate::{
+    CommitError, Committed, HistoryLimits, Key, Record, Revision, RevisionError, Transaction, transaction::Prepared,
+};
+
+/// A watcher takes about this many changes at a time, which bounds how long it holds the lock.
+const WATCH_BATCH: usize = 256;
+
+pub(crate) struct Cache<T> {
+    state: RwLock<State<T>>,
+    limits: HistoryLimits,
+}
+
+struct State<T> {
+    revision: Revision,
+    /// History is not stored, so it starts where the store was opened.
+    opened_at: Revision,
+    collections: HashMap<Arc<str>, Collection<T>>,
+}
+
+struct Collection<T> {
+    values: OrdMap<Arc<str>, Arc<T>>,
+    history: VecDeque<Arc<Change<T>>>,
+    history_bytes: usize,
+    /// Every change after this revision is in `history`.
+    oldest: Revision,
+    written: watch::Sender<()>,
+}
+
+/// One write to one key.
+pub struct Change<T> {
+    /// The key's name.
+    pub name: Arc<str>,
+    /// The revision of the write.
+    pub revision: Revision,
+    /// The value before, unless this created it.
+    pub previous: Option<Arc<T>>,
+    /// The value after, unless this deleted it.
+    pub current: Option<Arc<T>>,
+    departed: OnceLock<T>,
+    at: Instant,
+}
+
+impl<T: Record> Change<T> {
+    /// The value before, stamped with this change's revision, as a watcher sees a deletion. Watchers share it.
+    pub fn departed(&self) -> Option<&T> {
+        self.previous.as_ref().map(|previous| self.departed.get_or_init(|| previous.at_revision(self.revision)))
+    }
+
+    fn retained_bytes(&self) -> usize {
+        self.previous.as_ref().map_or(0, |previous| previous.size())
+    }
+}
+
+impl<T: Record> Cache<T> {
+    pub(crate) fn new(revision: Revision, records: impl IntoIterator<Item = (Key, T)>, limits: HistoryLimits) -> Self {
+        let mut state = State { revision, opened_at: revision, collections: HashMap::new() };
+        for (key, record) in records {
+            state.collection(&key.collection).values.insert(key.name, Arc::new(record));
+        }
+        Self { state: RwLock::new(state), limits }
+    }
+
+    pub(crate) fn revision(&self) -> Revision {
+        self.state.read().revision
+    }
+
+    pub(crate) fn get(&self, collection: &str, name: &str) -> Option<Arc<T>> {
+        self.state.read().get(collection, name).cloned()
+    }
+
+    pub(crate) fn snapshot(&self, collection: &str) -> Snapshot<T> {
+        let state = self.state.read();
+        let values = state.collections.get(collection).map(|found| found.values.clone()).unwrap_or_default();
+        Snapshot { revision: state.revision, values }
+    }
+
+    /// Undoes the later changes on a copy, so no snapshot has to be kept for a page token that may never return.
+    pub(crate) fn snapshot_at(&self, collection: &str, revision: Revision) -> Result<Snapshot<T>, RevisionError> {
+        let state = self.state.read();
+        if revision > state.revision {
+            return Err(RevisionError::Future { current: state.revision });
+        }
+        let later: Vec<_> = state.changes_after(collection, revision)?.cloned().collect();
+        let mut values = state.collections.get(collection).map(|found| found.values.clone()).unwrap_or_default();
+        drop(state);
+        for change in later.iter().rev() {
+            set(&mut values, &change.name, change.previous.clone());
+        }
+        Ok(Snapshot { revision, values })
+    }
+
+    pub(crate) fn watch(cache: &Arc<Self>, collection: &Arc<str>, after: Revision) -> Watch<T> {
+        let written = cache.state.write().collection(collection).written.subscribe();
+        Watch { cache: cache.clone(), collection: collection.clone(), seen: after, written }
+    }
+
+    pub(crate) fn commit_in_memory(&self, transaction: &Transaction) -> Result<Committed<T>, CommitError> {
+        let mut state = self.state.write();
+        let last_written = |key: &Key| state.get(&key.collection, &key.name).map(|record| record.revision());
+        let prepared = transaction.prepare(state.revision + 1, last_written)?;
+        state.apply(&prepared, &self.limits);
+        Ok(prepared.committed())
+    }
+
+    /// Shows transactions that the backend has made durable.
+    pub(crate) fn apply<'a>(&self, committed: impl IntoIterator<Item = &'a Prepared<T>>) {
+        let mut state = self.state.write();
+        committed.into_iter().for_each(|prepared| state.apply(prepared, &self.limits));
+    }
+}
+
+fn set<T>(values: &mut OrdMap<Arc<str>, Arc<T>>, name: &Arc<str>, value: Option<Arc<T>>) -> Option<Arc<T>> {
+    match value {
+        Some(value) => values.insert(name.clone(), value),
+        None => values.remove(name),
+    }
+}
+
+impl<T: Record> State<T> {
+    fn get(&self, collection: &str, name: &str) -> Option<&Arc<T>> {
+        self.collections.get(collection)?.values.get(name)
+    }
+
+    fn collection(&mut self, name: &Arc<str>) -> &mut Collection<T> {
+        self.collections.entry(name.clone()).or_insert_with(|| Collection {
+            values: OrdMap::new(),
+            history: VecDeque::new(),
+            history_bytes: 0,
+            oldest: self.opened_at,
+            written: watch::Sender::new(()),
+        })
+    }
+
+    fn changes_after(
+        &self,
+        collection: &str,
+        revision: Revision,
+    ) -> Result<impl Iterator<Item = &Arc<Change<T>>>, RevisionError> {
+        let collection = self.collections.get(collection);
+        let oldest = collection.map_or(self.opened_at, |found| found.oldest);
+        if revision < oldest {
+            return Err(RevisionError::Expired { oldest });
+        }
+        Ok(collection.into_iter().flat_map(move |Collection { history, .. }| {
+            history.range(history.partition_point(|change| change.revision <= revision)..)
+        }))
+    }
+
+    fn apply(&mut self, prepared: &Prepared<T>, limits: &HistoryLimits) {
+        let (revision, at) = (prepared.revision, Instant::now());
+        self.revision = revision;
+        for (key, current) in &prepared.records {
+            let collection = self.collection(&key.collection);
+            let previous = set(&mut collection.values, &key.name, current.clone());
+            if previous.is_some() || current.is_some() {
+                let (name, current) = (key.name.clone(), current.clone());
+                collection.record(Change { name, revision, previous, current, departed: OnceLock::new(), at }, limits);
+            }
+        }
+    }
+}
+
+impl<T: Record> Collection<T> {
+    fn record(&mut self, change: Change<T>, limits: &HistoryLimits) {
+        let now = change.at;
+        self.history_bytes += change.retained_bytes();
+        self.history.push_back(Arc::new(change));
+        while let Some(first) = self.history.front()
+            && (self.history.len() > limits.changes || self.history_bytes > limits.bytes || now - first.at > limits.age)
+        {
+            self.oldest = first.revision;
+            self.history_bytes -= first.retained_bytes();
+            self.history.pop_front();
+        }
+        self.written.send_replace(());
+    }
+}
+
+/// A collection at one revision.
+pub struct Snapshot<T> {
+    revision: Revision,
+    values: OrdMap<Arc<str>, Arc<T>>,
+}
+
+impl<T> Snapshot<T> {
+    /// The revision that it shows.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// The names and values from `start` on, in order of name.
+    pub fn range<'a>(&'a self, start: &'a str) -> impl Iterator<Item = (&'a Arc<str>, &'a Arc<T>)> {
+        self.values.range::<_, str>((Bound::Included(start), Bound::Unbounded))
+    }
+}
+
+/// A position in the history of one collection.
+pub struct Watch<T> {
+    cache: Arc<Cache<T>>,
+    collection: Arc<str>,
+    seen: Revision,
+    written: watch::Receiver<()>,
+}
+
+impl<T: Record> Watch<T> {
+    /// Waits for the next changes. Dropping the future loses none.
+    pub async fn next(&mut self) -> Result<Vec<Arc<Change<T>>>, RevisionError> {
+        loop {
+            let changes = self.ready()?;
+            if !changes.is_empty() {
+                return Ok(changes);
+            }
+            // The sender lives in the cache, which this watch keeps alive.
+            let _ = self.written.changed().await;
+        }
+    }
+
+    /// The next changes that have already happened; none if the watch is up to date.
+    pub fn ready(&mut self) -> Result<Vec<Arc<Change<T>>>, RevisionError> {
+        self.written.mark_unchanged();
+        let state = self.cache.state.read();
+        let mut batch = Vec::new();
+        for change in state.changes_after(&self.collection, self.seen)? {
+            if batch.len() >= WATCH_BATCH && change.revision > self.seen {
+                return Ok(batch);
+            }
+            self.seen = change.revision;
+            batch.push(change.clone());
+        }
+        self.seen = self.seen.max(state.revision);
+        Ok(batch)
+    }
+
+    /// A revision up to which every change has been returned, from which a new watch could go on.
+    pub fn revision(&self) -> Revision {
+        self.seen
+    }
+}

@@ -1,0 +1,68 @@
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use crate::OpenError;
+
+/// A folder that this process alone may use, for as long as a clone of this value lives.
+///
+/// The operating system holds the lock, so a killed process leaves none behind.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    path: PathBuf,
+    _lock: Arc<File>,
+}
+
+impl Folder {
+    /// Locks `path`, creating it for its owner alone if it does not exist.
+    pub fn lock(path: &Path) -> Result<Self, OpenError> {
+        let failed = |cause| OpenError::Io { path: path.into(), cause };
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(path).map_err(failed)?;
+        let lock = private().create(true).open(path.join("lock")).map_err(failed)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path: std::path::absolute(path).map_err(failed)?, _lock: Arc::new(lock) }),
+            Err(TryLockError::WouldBlock) => Err(OpenError::Locked(path.into())),
+            Err(TryLockError::Error(cause)) => Err(failed(cause)),
+        }
+    }
+
+    /// Its absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes a file that only its owner can read. Readers see all of it or none.
+    pub fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        self.publish(name, |mut file| file.write_all(content))
+    }
+
+    /// As [`write`](Self::write), and the file also survives a power cut.
+    pub fn write_durably(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        self.publish(name, |mut file| file.write_all(content).and_then(|()| file.sync_all()))?;
+        self.sync()
+    }
+
+    pub(crate) fn publish(&self, name: &str, fill: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
+        let draft = self.path.join(format!(".{name}.draft"));
+        fill(private().create(true).truncate(true).open(&draft)?)?;
+        fs::rename(draft, self.path.join(name))
+    }
+
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        if cfg!(unix) { File::open(&self.path)?.sync_all() } else { Ok(()) }
+    }
+}
+
+fn private() -> fs::OpenOptions {
+    let mut options = File::options();
+    options.read(true).write(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}

@@ -1,0 +1,80 @@
+//! Plain JSON requests to an API server. Coracle's own client is left out, so that its faults cannot hide the server's.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
+use coracle_transport::{BoxError, ClientTls, Dialer, Identity, Pool, Trust};
+use http::{
+    Method, Request, StatusCode,
+    header::{ACCEPT, CONTENT_TYPE},
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::kubeconfig::Kubeconfig;
+
+const JSON: &str = "application/json";
+
+pub struct Api(Pool);
+
+impl Api {
+    pub fn new(config: &Kubeconfig) -> Result<Self> {
+        let identity = Identity::from_pem(config.user.certificate.as_bytes(), config.user.key.as_bytes())?;
+        let tls = ClientTls::new(Trust::Authorities(config.authority.as_bytes()), Some(identity))?;
+        Ok(Self(Pool::new(Dialer::new(config.server.parse()?, tls))))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.send(Method::GET, path, JSON, Vec::new()).await?.json(StatusCode::OK)
+    }
+
+    /// The body as it was sent, in the given media type.
+    pub async fn download(&self, path: &str, media_type: &str) -> Result<Bytes> {
+        self.send(Method::GET, path, media_type, Vec::new()).await?.body(StatusCode::OK)
+    }
+
+    pub async fn exists(&self, path: &str) -> Result<bool> {
+        let reply = self.send(Method::GET, path, JSON, Vec::new()).await?;
+        if reply.status == StatusCode::NOT_FOUND { Ok(false) } else { reply.body(StatusCode::OK).map(|_| true) }
+    }
+
+    pub async fn create<T: DeserializeOwned>(&self, collection: &str, object: &Value) -> Result<T> {
+        self.send(Method::POST, collection, JSON, serde_json::to_vec(object)?).await?.json(StatusCode::CREATED)
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        self.send(Method::DELETE, path, JSON, Vec::new()).await?.body(StatusCode::OK).map(drop)
+    }
+
+    async fn send(&self, method: Method, path: &str, accept: &str, body: Vec<u8>) -> Result<Reply> {
+        let request = format!("{method} {path}");
+        let mut head = Request::builder().method(method).uri(path).header(ACCEPT, accept);
+        if !body.is_empty() {
+            head = head.header(CONTENT_TYPE, JSON);
+        }
+        let exchange = async {
+            let mut response = self.0.send(head.body(body.into())?).await?;
+            let body = response.body_mut().read(usize::MAX).await?.ok_or("the reply is too long")?;
+            Ok::<_, BoxError>((response.status(), body))
+        };
+        let (status, body) = exchange.await.map_err(|cause| anyhow!("{request}: {cause}"))?;
+        Ok(Reply { request, status, body })
+    }
+}
+
+struct Reply {
+    request: String,
+    status: StatusCode,
+    body: Bytes,
+}
+
+impl Reply {
+    fn body(&self, expected: StatusCode) -> Result<Bytes> {
+        let Self { request, status, body } = self;
+        ensure!(*status == expected, "{request}: {status}, not {expected}: {:.500}", String::from_utf8_lossy(body));
+        Ok(body.clone())
+    }
+
+    fn json<T: DeserializeOwned>(&self, expected: StatusCode) -> Result<T> {
+        serde_json::from_slice(&self.body(expected)?).with_context(|| format!("{}: unexpected reply", self.request))
+    }
+}

@@ -1,0 +1,108 @@
+//! Named checks of Coracle against real programs and recorded data. To add one, list it in [`checks`].
+
+mod conformance;
+mod fixtures;
+mod kubectl;
+mod lab;
+
+use std::{path::PathBuf, time::Instant};
+
+use anyhow::{Result, ensure};
+use futures_util::future::LocalBoxFuture;
+
+use self::lab::Lab;
+use crate::server::{Side, Store};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the checks whose names contain one of these
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Leave out the checks that need a real control plane
+    #[arg(long)]
+    quick: bool,
+    /// Print the names of the checks, and run none
+    #[arg(long)]
+    list: bool,
+    /// Check this binary instead of building one
+    #[arg(long, value_name = "PATH")]
+    coracle: Option<PathBuf>,
+}
+
+fn checks() -> Vec<Check> {
+    let mut checks = vec![Check::new("fixtures", async |_| fixtures::convert_both_ways())];
+    // The run against the reference is what proves a scenario's expectations.
+    for side in [Side::Coracle, Side::Reference] {
+        for &(name, scenario) in kubectl::SCENARIOS {
+            let name = format!("{}/kubectl/{name}", side.name());
+            let check = Check::new(name, async move |lab| kubectl::run(lab, side, scenario).await);
+            checks.push(Check { needs_reference: side == Side::Reference, ..check });
+        }
+    }
+    for store in [Store::Memory, Store::File] {
+        let name = format!("coracle/conformance/{}", store.name());
+        checks.push(Check::new(name, async move |lab| conformance::run(lab, store).await));
+    }
+    checks
+}
+
+struct Check {
+    name: String,
+    needs_reference: bool,
+    run: Box<CheckFn>,
+}
+
+type CheckFn = dyn for<'a> FnOnce(&'a Lab) -> LocalBoxFuture<'a, Result<Outcome>>;
+
+impl Check {
+    fn new(name: impl Into<String>, run: impl AsyncFnOnce(&Lab) -> Result<Outcome> + 'static) -> Self {
+        Self { name: name.into(), needs_reference: false, run: Box::new(|lab| Box::pin(async { run(lab).await })) }
+    }
+}
+
+/// How a check ended, if it did not fail.
+enum Outcome {
+    Passed {
+        summary: String,
+    },
+    /// It reads this path in `../shared`, which is not there.
+    Skipped {
+        missing: &'static str,
+    },
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let checks = select(&options)?;
+    if options.list {
+        checks.iter().for_each(|check| println!("{}", check.name));
+        return Ok(());
+    }
+    let lab = Lab::new(options.coracle);
+    let width = checks.iter().map(|check| check.name.len()).max().unwrap_or_default();
+    let (mut passed, mut skipped, mut failed) = (0, 0, 0);
+    for check in checks {
+        let started = Instant::now();
+        let (count, verdict, detail) = match (check.run)(&lab).await {
+            Ok(Outcome::Passed { summary }) => (&mut passed, "ok", summary),
+            Ok(Outcome::Skipped { missing }) => (&mut skipped, "skipped", format!("there is no ../shared/{missing}")),
+            Err(error) => (&mut failed, "FAILED", format!("\n{error:#}").replace('\n', "\n    ")),
+        };
+        *count += 1;
+        let line = format!("{verdict:7} {:width$} {:5.1} s  {detail}", check.name, started.elapsed().as_secs_f64());
+        println!("{}", line.trim_end());
+    }
+    println!("{passed} passed, {skipped} skipped, {failed} failed");
+    ensure!(failed == 0, "interop failed; to repeat one check, run `cargo xtask interop NAME`");
+    Ok(())
+}
+
+fn select(options: &Options) -> Result<Vec<Check>> {
+    let mut checks = checks();
+    checks.retain(|check| !(options.quick && check.needs_reference));
+    for name in &options.names {
+        let known = checks.iter().any(|check| check.name.contains(name));
+        ensure!(known, "no {}check is named like `{name}`; see --list", if options.quick { "quick " } else { "" });
+    }
+    checks.retain(|check| options.names.is_empty() || options.names.iter().any(|name| check.name.contains(name)));
+    Ok(checks)
+}

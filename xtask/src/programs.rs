@@ -1,0 +1,144 @@
+//! The real programs that Coracle is compared with, each installed when first needed.
+
+use std::{
+    env,
+    fs::{self, File, TryLockError},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use tokio::process::Command;
+
+use crate::{command::Run, wait, workspace};
+
+pub const KUBERNETES_VERSION: &str = "1.34.3";
+const HELM_VERSION: &str = "4.2.0";
+/// Names the cache folder. `xtask/go/go.mod` decides what is built.
+const ETCD_VERSION: &str = "3.6.5";
+
+const INSTALL_LIMIT: Duration = Duration::from_secs(900);
+const PROGRAMS_VARIABLE: &str = "CORACLE_REFERENCE_BIN";
+
+pub const HELP: &str = "\
+Real programs are installed when first needed, with micromamba and Go, under $XDG_CACHE_HOME/coracle or
+~/.cache/coracle. To use your own, name the folder that holds them in CORACLE_REFERENCE_BIN.";
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Program {
+    Etcd,
+    Helm,
+    KubeApiserver,
+    KubeControllerManager,
+    Kubectl,
+}
+
+impl Program {
+    /// Where it is, once installed.
+    pub async fn path(self) -> Result<PathBuf> {
+        let (name, package) = self.source();
+        if let Some(folder) = env::var_os(PROGRAMS_VARIABLE).filter(|folder| !folder.is_empty()) {
+            let path = std::path::absolute(folder)?.join(name);
+            ensure!(path.is_file(), "{} does not exist; add it, or unset {PROGRAMS_VARIABLE}", path.display());
+            return Ok(path);
+        }
+        let advice = || format!("cannot install {name}; if you have it, name its folder in {PROGRAMS_VARIABLE}");
+        Ok(package.prefix().await.with_context(advice)?.join("bin").join(name))
+    }
+
+    fn source(self) -> (&'static str, Package) {
+        let conda = |name, version| Package { name, version, origin: Origin::CondaForge };
+        match self {
+            // conda-forge's is too old for this Kubernetes.
+            Self::Etcd => ("etcd", Package { name: "etcd", version: ETCD_VERSION, origin: Origin::GoModule }),
+            Self::Helm => ("helm", conda("kubernetes-helm", HELM_VERSION)),
+            Self::KubeApiserver => ("kube-apiserver", conda("kubernetes-server", KUBERNETES_VERSION)),
+            Self::KubeControllerManager => ("kube-controller-manager", conda("kubernetes-server", KUBERNETES_VERSION)),
+            Self::Kubectl => ("kubectl", conda("kubernetes-client", KUBERNETES_VERSION)),
+        }
+    }
+}
+
+/// Each has a folder of its own, so that kubectl does not bring a control plane with it.
+struct Package {
+    name: &'static str,
+    version: &'static str,
+    origin: Origin,
+}
+
+enum Origin {
+    CondaForge,
+    /// A command in `xtask/go`.
+    GoModule,
+}
+
+impl Package {
+    async fn prefix(&self) -> Result<PathBuf> {
+        let cache = cache()?;
+        let prefix = cache.join(format!("{}-{}", self.name, self.version));
+        // Checkouts share the cache, and an interrupted install must not pass for a whole one.
+        let _lock = lock(&prefix.with_added_extension("lock")).await?;
+        let complete = prefix.join(".complete");
+        if !complete.exists() {
+            eprintln!("installing {} {} in {}", self.name, self.version, cache.display());
+            if prefix.exists() {
+                fs::remove_dir_all(&prefix)?;
+            }
+            self.install(&prefix).await?;
+            File::create(complete)?;
+        }
+        Ok(prefix)
+    }
+
+    async fn install(&self, prefix: &Path) -> Result<()> {
+        let Self { name, version, .. } = self;
+        match self.origin {
+            Origin::CondaForge => {
+                let mut micromamba = Command::new("micromamba");
+                micromamba.args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge"]);
+                micromamba.arg("--prefix").arg(prefix).arg(format!("{name}={version}")).run().await
+            }
+            Origin::GoModule => {
+                let binary = prefix.join("bin").join(name);
+                workspace::go()
+                    .args(["build", "-buildvcs=false", "-o"])
+                    .arg(binary)
+                    .arg(format!("./{name}"))
+                    .run()
+                    .await
+            }
+        }
+    }
+}
+
+/// Polls, because a blocked thread would not notice Ctrl-C.
+async fn lock(path: &Path) -> Result<File> {
+    let file = File::create(path)?;
+    wait::until("another install ends", INSTALL_LIMIT, async || match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(cause)) => Err(cause.into()),
+    })
+    .await?;
+    Ok(file)
+}
+
+fn cache() -> Result<PathBuf> {
+    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let base = chosen.or_else(|| Some(env::home_dir()?.join(".cache"))).context("set XDG_CACHE_HOME or HOME")?;
+    let cache = base.join("coracle");
+    fs::create_dir_all(&cache).with_context(|| format!("cannot make {}", cache.display()))?;
+    Ok(cache)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_go_module_builds_the_etcd_that_the_cache_is_named_for() {
+        let requirement = format!("go.etcd.io/etcd/server/v3 v{ETCD_VERSION}\n");
+        assert!(include_str!("../go/go.mod").contains(&requirement));
+    }
+}

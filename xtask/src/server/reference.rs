@@ -1,0 +1,180 @@
+//! Starts real Kubernetes: etcd, kube-apiserver and kube-controller-manager.
+
+use std::{
+    fs,
+    net::{Ipv4Addr, TcpListener},
+    path::{Path, PathBuf},
+    process::Command,
+    time::Instant,
+};
+
+use anyhow::{Context, Result, ensure};
+use coracle_pki::Authority;
+
+use super::{DISABLED_ADMISSION_PLUGINS, KUBECONFIG, Process, Server, await_ready};
+use crate::{
+    api::Api,
+    command::Run,
+    kubeconfig::Kubeconfig,
+    programs::{KUBERNETES_VERSION, Program},
+    workspace,
+};
+
+/// On an older one, kube-apiserver refuses streaming lists and serves consistent lists without its cache.
+const OLDEST_ETCD: [u32; 3] = [3, 5, 13];
+
+/// Those that Coracle replaces.
+const CONTROLLERS: &[&str] = &[
+    "garbage-collector-controller",
+    "namespace-controller",
+    "serviceaccount-controller",
+    "root-ca-certificate-publisher-controller",
+    "endpointslice-controller",
+    "clusterrole-aggregation-controller",
+];
+
+/// The programs of a control plane, at versions that are fit to compare with.
+pub struct Reference {
+    etcd: PathBuf,
+    apiserver: PathBuf,
+    manager: PathBuf,
+    etcd_version: String,
+}
+
+impl Reference {
+    pub async fn install() -> Result<Self> {
+        let etcd = Program::Etcd.path().await?;
+        let apiserver = Program::KubeApiserver.path().await?;
+        let manager = Program::KubeControllerManager.path().await?;
+        for program in [&apiserver, &manager] {
+            let found = version(program).await?;
+            ensure!(found == KUBERNETES_VERSION, "{} is {found}, not {KUBERNETES_VERSION}", program.display());
+        }
+        let etcd_version = version(&etcd).await?;
+        ensure!(
+            etcd_version.split('.').map_while(|number| number.parse::<u32>().ok()).ge(OLDEST_ETCD),
+            "{} is {etcd_version}, which is too old for Kubernetes {KUBERNETES_VERSION}",
+            etcd.display()
+        );
+        Ok(Self { etcd, apiserver, manager, etcd_version })
+    }
+
+    pub fn versions(&self) -> String {
+        format!("Kubernetes {KUBERNETES_VERSION} on etcd {}", self.etcd_version)
+    }
+
+    /// The controller manager starts last, since it gives up on an API server that is not ready.
+    pub async fn start(&self) -> Result<Server> {
+        let folder = workspace::scratch("reference")?;
+        let [api_port, client_port, peer_port] = free_ports()?;
+        let api = Api::new(&write_credentials(folder.path(), api_port)?)?;
+        let [client_url, peer_url] = [client_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+
+        let started = Instant::now();
+        let mut processes = vec![
+            Process::spawn("etcd", &mut self.etcd(&client_url, &peer_url), folder.path())?,
+            Process::spawn("kube-apiserver", &mut self.apiserver(&client_url, api_port), folder.path())?,
+        ];
+        await_ready(&mut processes, &api).await?;
+        let time_to_ready = started.elapsed();
+        processes.push(Process::spawn("kube-controller-manager", &mut self.manager(), folder.path())?);
+        Ok(Server { api, time_to_ready, processes, folder })
+    }
+
+    fn etcd(&self, client_url: &str, peer_url: &str) -> Command {
+        let flags = [
+            ("data-dir", "etcd"),
+            ("listen-client-urls", client_url),
+            ("advertise-client-urls", client_url),
+            ("listen-peer-urls", peer_url),
+            ("initial-advertise-peer-urls", peer_url),
+            ("initial-cluster", &format!("default={peer_url}")),
+        ];
+        command(&self.etcd, &flags)
+    }
+
+    fn apiserver(&self, etcd_url: &str, port: u16) -> Command {
+        let flags = [
+            ("etcd-servers", etcd_url),
+            ("bind-address", "127.0.0.1"),
+            ("secure-port", &port.to_string()),
+            ("advertise-address", "127.0.0.1"),
+            // The reconciler refuses to advertise a loopback address.
+            ("endpoint-reconciler-type", "none"),
+            ("service-cluster-ip-range", "10.96.0.0/16"),
+            ("tls-cert-file", "server.crt"),
+            ("tls-private-key-file", "server.key"),
+            ("client-ca-file", "ca.crt"),
+            ("authorization-mode", "RBAC"),
+            ("service-account-issuer", "https://kubernetes.default.svc"),
+            // It cannot take the public half from an ECDSA key in PKCS#8, but can from a certificate.
+            ("service-account-key-file", "tokens.crt"),
+            ("service-account-signing-key-file", "tokens.key"),
+            ("allow-privileged", "true"),
+            ("disable-admission-plugins", DISABLED_ADMISSION_PLUGINS),
+        ];
+        command(&self.apiserver, &flags)
+    }
+
+    fn manager(&self) -> Command {
+        let flags = [
+            ("kubeconfig", KUBECONFIG),
+            ("secure-port", "0"),
+            ("leader-elect", "false"),
+            ("controllers", &CONTROLLERS.join(",")),
+            ("root-ca-file", "ca.crt"),
+            // By default it sends 20 requests a second, and a benchmark would measure only that.
+            ("kube-api-qps", "5000"),
+            ("kube-api-burst", "5000"),
+        ];
+        command(&self.manager, &flags)
+    }
+}
+
+fn command(program: &Path, flags: &[(&str, &str)]) -> Command {
+    let mut command = Command::new(program);
+    command.args(flags.iter().map(|(name, value)| format!("--{name}={value}")));
+    command
+}
+
+/// Reads `Kubernetes v1.2.3` or `etcd Version: 1.2.3`.
+async fn version(program: &Path) -> Result<String> {
+    let output = tokio::process::Command::new(program).arg("--version").read().await?;
+    let word = output.lines().next().and_then(|line| line.split(' ').next_back());
+    Ok(word.with_context(|| format!("{} printed no version", program.display()))?.trim_start_matches('v').into())
+}
+
+/// All are held until all are known, so that they differ.
+fn free_ports<const N: usize>() -> Result<[u16; N]> {
+    let mut ports = [0; N];
+    let mut held = Vec::new();
+    for port in &mut ports {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        *port = listener.local_addr()?.port();
+        held.push(listener);
+    }
+    Ok(ports)
+}
+
+fn write_credentials(folder: &Path, port: u16) -> Result<Kubeconfig> {
+    let authority = Authority::generate("reference-ca")?;
+    let hosts = ["127.0.0.1", "localhost", "kubernetes.default.svc"].map(String::from);
+    let server = authority.issue_server("kube-apiserver", &hosts)?;
+    let tokens = Authority::generate("service-account-tokens")?;
+    let config = Kubeconfig {
+        server: format!("https://127.0.0.1:{port}"),
+        authority: authority.credentials().certificate.clone(),
+        user: authority.issue_client("admin", Some("system:masters"))?,
+    };
+    for (name, content) in [
+        ("ca.crt", &config.authority),
+        ("server.crt", &server.certificate),
+        ("server.key", &server.key),
+        ("tokens.crt", &tokens.credentials().certificate),
+        ("tokens.key", &tokens.credentials().key),
+        (KUBECONFIG, &config.to_yaml()),
+    ] {
+        fs::write(folder.join(name), content)?;
+    }
+    Ok(config)
+}

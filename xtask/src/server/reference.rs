@@ -156,6 +156,7 @@ fn free_ports<const N: usize>() -> Result<[u16; N]> {
     Ok(ports)
 }
 
+/// kube-apiserver verifies the client's certificate on every request, so a slower curve than P-256 inflates its costs.
 fn write_credentials(folder: &Path, port: u16) -> Result<Kubeconfig> {
     let authority = Authority::generate("reference-ca")?;
     let hosts = ["127.0.0.1", "localhost", "kubernetes.default.svc"].map(String::from);

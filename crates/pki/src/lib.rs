@@ -50,7 +50,7 @@ impl Authority {
         let mut params = params(name, AUTHORITY_LIFETIME);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-        let key = KeyPair::generate().map_err(failed)?;
+        let key = new_key()?;
         let certificate = params.self_signed(&key).map_err(failed)?.pem();
         Ok(Self {
             credentials: Credentials { certificate, key: key.serialize_pem() },
@@ -98,10 +98,14 @@ impl Authority {
         params.extended_key_usages.push(purpose);
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(failed)?;
+        let key = new_key()?;
         let certificate = params.signed_by(&key, &self.issuer).map_err(failed)?.pem();
         Ok(Credentials { certificate, key: key.serialize_pem() })
     }
+}
+
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(failed)
 }
 
 fn params(name: &str, lifetime: Duration) -> CertificateParams {
@@ -149,6 +153,14 @@ mod tests {
         let subject = Subject::of(&CertificateDer::from_pem_slice(issued.certificate.as_bytes()).unwrap()).unwrap();
         assert_eq!(subject, Subject { user: "ada".into(), groups: vec!["admins".into()] });
         assert!(!format!("{issued:?}").contains("KEY"));
+    }
+
+    #[test]
+    fn new_keys_are_p256() {
+        let authority = Authority::generate("ca").unwrap();
+        for issued in [authority.credentials(), &authority.issue_client("ada", None).unwrap()] {
+            assert_eq!(KeyPair::from_pem(&issued.key).unwrap().algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
+        }
     }
 
     #[test]

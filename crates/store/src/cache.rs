@@ -247,6 +247,11 @@ impl<T: Record> Watch<T> {
         Ok(batch)
     }
 
+    /// The store's newest revision, which this watch may not have reached.
+    pub fn newest(&self) -> Revision {
+        self.cache.revision()
+    }
+
     /// A revision up to which every change has been returned, from which a new watch could go on.
     pub fn revision(&self) -> Revision {
         self.seen

@@ -1,0 +1,121 @@
+//! Keeps what is served, and each definition's status, in step with the stored definitions.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use coracle_store::{CommitError, Key, Record, Revision, Transaction};
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio_util::sync::DropGuard;
+
+use super::{CLEANUP_FINALIZER, COLLECTION, cleanup, custom, naming};
+use crate::{
+    Server,
+    catalog::{Catalog, Resource},
+    object::{Json, Object},
+    stored::{self, Stored},
+};
+
+/// Publishes the stored definitions, and then follows their changes until the server stops.
+pub(crate) async fn start(server: &Arc<Server>) {
+    let mut publisher = Publisher { server: server.clone(), known: BTreeMap::new() };
+    let mut revision = publisher.publish().await;
+    let follow = async move {
+        loop {
+            // Publishing reads the present, so an expired history loses nothing.
+            let _ = publisher.server.store.watch(&COLLECTION.into(), revision).next().await;
+            revision = publisher.publish().await;
+        }
+    };
+    tokio::spawn(server.stopping.clone().run_until_cancelled_owned(follow));
+}
+
+struct Publisher {
+    server: Arc<Server>,
+    known: BTreeMap<Arc<str>, Known>,
+}
+
+/// What is remembered of a definition, so that a change to one does not parse them all.
+struct Known {
+    revision: Revision,
+    group: String,
+    accepted_names: Value,
+    /// It is looked at again whenever another definition changes.
+    waits_for_names: bool,
+    served: Option<Served>,
+    cleanup: Option<(Value, DropGuard)>,
+}
+
+struct Served {
+    /// Its UID, generation and accepted names. While these stay, so do its resources and their watches.
+    identity: [Value; 3],
+    resources: Vec<Arc<Resource>>,
+    _retire: DropGuard,
+}
+
+impl Publisher {
+    /// Returns the revision that it published.
+    async fn publish(&mut self) -> Revision {
+        let snapshot = self.server.store.snapshot(COLLECTION);
+        let mut previous = std::mem::take(&mut self.known);
+        // Kept until the new catalog is in place: a client whose watch ends must not find the old one.
+        let mut replaced = Vec::new();
+        self.known = snapshot.range("").filter_map(|(name, _)| previous.remove_entry(name)).collect();
+        let mut statuses = Vec::new();
+        for (name, stored) in snapshot.range("") {
+            if self.known.get(name).is_some_and(|known| known.revision == stored.revision() && !known.waits_for_names) {
+                continue;
+            }
+            let mut old = self.known.remove(name);
+            let (known, status) = self.examine(stored, old.as_mut());
+            self.known.insert(name.clone(), known);
+            replaced.extend(old);
+            statuses.extend(status.map(|bytes| self.write_status(name, stored.revision(), bytes)));
+        }
+        let served = self.known.values().filter_map(|known| known.served.as_ref());
+        *self.server.catalog.write() =
+            Arc::new(Catalog::with_custom(served.flat_map(|served| served.resources.clone())));
+        drop((previous, replaced));
+        futures_util::future::join_all(statuses).await;
+        self.server.published.send_replace(snapshot.revision());
+        snapshot.revision()
+    }
+
+    /// Also returns the definition's new bytes, if its status must change.
+    fn examine(&self, stored: &Arc<Stored>, mut old: Option<&mut Known>) -> (Known, Option<Vec<u8>>) {
+        let mut definition = stored.value();
+        let (group, status) = (definition.at("spec.group").text().to_owned(), definition["status"].clone());
+        let taken: Vec<_> =
+            self.known.values().filter(|other| other.group == group).map(|other| &other.accepted_names).collect();
+        naming::settle(&mut definition, &taken, Timestamp::now());
+        let (uid, accepted_names) = (definition.meta()["uid"].clone(), definition.at("status.acceptedNames").clone());
+        let identity = [uid.clone(), definition.meta()["generation"].clone(), accepted_names.clone()];
+        let served = old.as_mut().and_then(|old| old.served.take_if(|served| served.identity == identity));
+        let served =
+            served.or_else(|| naming::is_established(&definition).then(|| serve(stored, &definition, identity)));
+        let cleanup = (definition.is_marked() && definition.has_finalizer(CLEANUP_FINALIZER)).then(|| {
+            let running = old.and_then(|old| old.cleanup.take_if(|(of, _)| *of == uid));
+            running.unwrap_or_else(|| (uid, cleanup::start(&self.server, stored, &definition)))
+        });
+        let waits_for_names = definition.condition("NamesAccepted")["status"] != "True";
+        let known = Known { revision: stored.revision(), group, accepted_names, waits_for_names, served, cleanup };
+        (known, (definition["status"] != status).then(|| stored::encode(&definition)))
+    }
+
+    /// After a lost race there is nothing to do: the write that won brings the definition back here.
+    fn write_status(&self, name: &Arc<str>, read_at: Revision, bytes: Vec<u8>) -> impl Future<Output = ()> + use<> {
+        let (server, key) = (self.server.clone(), Key { collection: COLLECTION.into(), name: name.clone() });
+        async move {
+            let transaction = Transaction::default().when(key.clone(), Some(read_at)).put(key, bytes.into());
+            if let Err(CommitError::Backend(cause)) = server.store.commit(transaction).await {
+                tracing::error!("cannot write the status of a definition: {cause}");
+            }
+        }
+    }
+}
+
+fn serve(stored: &Arc<Stored>, definition: &Value, identity: [Value; 3]) -> Served {
+    let retired = tokio_util::sync::CancellationToken::new();
+    let versions = definition.at("spec.versions").items().iter().filter(|version| version["served"] == true);
+    let resources = versions.map(|version| Arc::new(custom::resource(stored, definition, version, &retired))).collect();
+    Served { identity, resources, _retire: retired.drop_guard() }
+}

@@ -1,0 +1,137 @@
+//! The HTTP edge: from a request to a verb, and from its outcome to a response.
+
+mod documents;
+mod media;
+mod options;
+mod query;
+mod render;
+mod resources;
+pub(crate) mod route;
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use coracle_schema::text;
+use coracle_transport::Body;
+use http::{
+    HeaderMap, HeaderValue, Request, Response, StatusCode, Version,
+    header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WARNING},
+};
+use media::Format;
+use query::Query;
+use route::Route;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::{
+    Caller, Server, auth,
+    error::{ApiError, Result},
+    object::Json,
+    verbs::MAX_OBJECT_BYTES,
+};
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_WARNING_BYTES: usize = 4096;
+
+/// A request that has been let in.
+struct Call<'a> {
+    server: &'a Arc<Server>,
+    headers: &'a HeaderMap,
+    query: &'a Query,
+    body: Bytes,
+}
+
+pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Request<Body>) -> Response<Body> {
+    let (head, body) = request.into_parts();
+    let (query, mut warnings) = (Query::parse(head.uri.query()), Vec::new());
+    let outcome = async {
+        let route = Route::new(&head.method, head.uri.path(), &query);
+        let route = auth::authorize(caller, &head.headers, route)?.into_route();
+        let call = Call { server, headers: &head.headers, query: &query, body: read(body, head.version).await? };
+        let response = match route {
+            Route::Document { method, path } => documents::serve(&call, &method, &path)?,
+            Route::Resource(target) => resources::serve(&call, &target, &mut warnings).await?,
+        };
+        if query.flag("pretty") == Some(true) {
+            return indented(response).await;
+        }
+        Ok(response)
+    };
+    let mut response = outcome.await.unwrap_or_else(|error| failure(&error, &head.headers));
+    response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
+    add_warnings(response.headers_mut(), &warnings);
+    response
+}
+
+async fn read(mut body: Body, version: Version) -> Result<Bytes> {
+    match timeout(BODY_TIMEOUT, body.read(MAX_OBJECT_BYTES)).await {
+        Ok(Ok(Some(bytes))) => Ok(bytes),
+        Ok(Ok(None)) => {
+            // Closing on an HTTP/1 client that is still sending would show it a reset in place of the answer.
+            if version < Version::HTTP_2 {
+                let _ = timeout(DISCARD_TIMEOUT, async { while let Ok(Some(_)) = body.chunk().await {} }).await;
+            }
+            Err(ApiError::too_large(format_args!("limit is {MAX_OBJECT_BYTES}")))
+        }
+        Ok(Err(cause)) => Err(ApiError::bad_request(format_args!("cannot read the body: {cause}"))),
+        Err(_) => {
+            Err(ApiError::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", "Timeout: the body did not arrive in time"))
+        }
+    }
+}
+
+fn reply(code: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response<Body> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = code;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+fn reply_value(code: StatusCode, format: Format, value: &Value) -> Response<Body> {
+    let (format, bytes) = format.encode(value);
+    reply(code, format.media_type(), bytes)
+}
+
+fn reply_text(code: StatusCode, text: impl Into<String>) -> Response<Body> {
+    reply(code, "text/plain; charset=utf-8", text.into())
+}
+
+/// What Go's router says of a path that nothing claims.
+fn page_not_found() -> Response<Body> {
+    reply_text(StatusCode::NOT_FOUND, "404 page not found\n")
+}
+
+fn failure(error: &ApiError, headers: &HeaderMap) -> Response<Body> {
+    let plain = media::wanted(headers).into_iter().find(|wanted| wanted.kind.is_empty());
+    let mut response = reply_value(error.code, plain.unwrap_or_default().format, error.status());
+    if let Some(seconds) = error.status().at("details.retryAfterSeconds").as_i64() {
+        response.headers_mut().insert(RETRY_AFTER, seconds.into());
+    }
+    response
+}
+
+async fn indented(mut response: Response<Body>) -> Result<Response<Body>> {
+    let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|value| value == Format::Json.media_type());
+    if is_json && response.extensions().get::<resources::Endless>().is_none() {
+        let json = response.body_mut().read(usize::MAX).await.map_err(ApiError::internal)?.unwrap_or_default();
+        let value = serde_json::from_slice::<Value>(&json);
+        *response.body_mut() = value.map_or(json.into(), |value| format!("{value:#}\n").into());
+    }
+    Ok(response)
+}
+
+fn add_warnings(headers: &mut HeaderMap, warnings: &[String]) {
+    let (mut seen, mut room) = (HashSet::new(), MAX_WARNING_BYTES);
+    // A write that lost a race has said everything twice.
+    for warning in warnings.iter().filter(|warning| seen.insert(*warning)) {
+        let warning = text::printable(&warning[..warning.floor_char_boundary(room)]);
+        room = room.saturating_sub(warning.len());
+        let quoted = format!("299 - \"{}\"", warning.replace('\\', "\\\\").replace('"', "\\\""));
+        if let Ok(value) = HeaderValue::from_bytes(quoted.as_bytes())
+            && !warning.is_empty()
+        {
+            headers.append(WARNING, value);
+        }
+    }
+}

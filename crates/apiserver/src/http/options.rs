@@ -1,0 +1,180 @@
+//! The options of each verb, read from a request and checked.
+
+use std::time::Duration;
+
+use coracle_schema::Message;
+use serde_json::{Value, json};
+
+use super::{media::Format, query::Query, route::Verb};
+use crate::{
+    catalog::Resource,
+    deletion::{Propagation, Wishes},
+    error::{ApiError, Result},
+    object::Json,
+    validation::Problems,
+    verbs::{DeleteOptions, FieldValidation, ListOptions, Selection, Start, WatchOptions, WriteOptions},
+};
+
+const MATCH: &str = "resourceVersionMatch";
+const MAX_MANAGER_BYTES: usize = 128;
+
+fn verdict(kind: &str, problems: &Problems) -> Result<()> {
+    if problems.is_empty() { Ok(()) } else { Err(ApiError::invalid("meta.k8s.io", kind, "", problems)) }
+}
+
+/// `name` is the one in the path, as in the old `/watch/` routes.
+pub(super) fn selection(query: &Query, resource: &Resource, namespace: &str, name: &str) -> Result<Selection> {
+    let labels = query.text("labelSelector").parse().map_err(ApiError::bad_request)?;
+    let fields = query.text("fieldSelector").parse().map_err(ApiError::bad_request)?;
+    Selection::new(resource, namespace, name, labels, &fields)
+}
+
+pub(super) fn list(query: &Query) -> Result<ListOptions<'_>> {
+    let (revision, matching, token) = (query.revision()?, query.text(MATCH), query.text("continue"));
+    let limit = query.integer("limit")?.and_then(|limit| usize::try_from(limit).ok()).filter(|limit| *limit > 0);
+    let mut problems = Problems::default();
+    if !matching.is_empty() {
+        if revision.is_none() {
+            problems.forbidden(MATCH, "resourceVersionMatch is forbidden unless resourceVersion is provided");
+        }
+        refuse_match_with_token(query, &mut problems);
+        problems.one_of(MATCH, matching, &["Exact", "NotOlderThan", ""]);
+        if matching == "Exact" && revision == Some(0) {
+            problems.forbidden(MATCH, r#"resourceVersionMatch "exact" is forbidden for resourceVersion "0""#);
+        }
+    }
+    if query.flag("sendInitialEvents").is_some() {
+        problems.forbidden("sendInitialEvents", "sendInitialEvents is forbidden for list");
+    }
+    verdict("ListOptions", &problems)?;
+    let (start, limit) = match revision {
+        None | Some(0) if !token.is_empty() => (Start::Token(token), limit),
+        Some(_) if !token.is_empty() => {
+            return Err(ApiError::bad_request("specifying resource version is not allowed when using continue"));
+        }
+        None => (Start::NotOlderThan(0), limit),
+        // Reflectors count on "any version" coming in one piece.
+        Some(0) => (Start::NotOlderThan(0), None),
+        Some(revision) if matching == "Exact" || matching.is_empty() && limit.is_some() => {
+            (Start::Exact(revision), limit)
+        }
+        Some(revision) => (Start::NotOlderThan(revision), limit),
+    };
+    Ok(ListOptions { start, limit })
+}
+
+pub(super) fn watch(query: &Query) -> Result<WatchOptions> {
+    let (revision, matching) = (query.revision()?.unwrap_or(0), query.text(MATCH));
+    let streaming = query.flag("sendInitialEvents");
+    let mut problems = Problems::default();
+    if streaming.is_some() && matching != "NotOlderThan" {
+        problems.forbidden(MATCH, "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan");
+    }
+    if !matching.is_empty() {
+        if streaming.is_none() {
+            problems
+                .forbidden(MATCH, "resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided");
+        }
+        problems.one_of(MATCH, matching, &["NotOlderThan"]);
+        refuse_match_with_token(query, &mut problems);
+    }
+    verdict("ListOptions", &problems)?;
+    let seconds = query.integer("timeoutSeconds")?.filter(|seconds| *seconds > 0);
+    Ok(WatchOptions {
+        revision,
+        initial_events: streaming.unwrap_or(revision == 0),
+        bookmarks: query.flag("allowWatchBookmarks") == Some(true),
+        timeout: seconds.map(|seconds| Duration::from_secs(seconds.min(u32::MAX.into()).unsigned_abs())),
+    })
+}
+
+fn refuse_match_with_token(query: &Query, problems: &mut Problems) {
+    if !query.text("continue").is_empty() {
+        problems.forbidden(MATCH, "resourceVersionMatch is forbidden when continue is provided");
+    }
+}
+
+pub(super) fn write(query: &Query, verb: Verb) -> Result<WriteOptions> {
+    let mut problems = Problems::default();
+    if verb == Verb::Patch && query.flag("force").is_some() {
+        problems.forbidden("force", "may not be specified for non-apply patch");
+    }
+    let manager = query.text("fieldManager");
+    if manager.len() > MAX_MANAGER_BYTES {
+        problems.too_long("fieldManager", MAX_MANAGER_BYTES);
+    }
+    if manager.contains(char::is_control) {
+        problems.invalid("fieldManager", &manager.into(), "must have only printable characters");
+    }
+    let dry_run = dry_run(query.all("dryRun"), &mut problems);
+    let validation = query.text("fieldValidation");
+    problems.one_of("fieldValidation", validation, &["", "Ignore", "Strict", "Warn"]);
+    let kind = match verb {
+        Verb::Create => "CreateOptions",
+        Verb::Patch => "PatchOptions",
+        _ => "UpdateOptions",
+    };
+    verdict(kind, &problems)?;
+    let validation = match validation {
+        "Ignore" => FieldValidation::Ignore,
+        "Strict" => FieldValidation::Strict,
+        _ => FieldValidation::Warn,
+    };
+    Ok(WriteOptions { dry_run, validation })
+}
+
+fn dry_run<'a>(stages: impl Iterator<Item = &'a str>, problems: &mut Problems) -> bool {
+    stages.fold(false, |_, stage| {
+        problems.one_of("dryRun", stage, &["All"]);
+        true
+    })
+}
+
+/// From the body if there is one, and otherwise from the query. The two are never merged.
+pub(super) fn delete(query: &Query, body: Option<(Format, &[u8])>) -> Result<DeleteOptions> {
+    let options = match body {
+        Some((format, bytes)) => delete_body(format, bytes)?,
+        None => json!({
+            "gracePeriodSeconds": query.integer("gracePeriodSeconds")?,
+            "orphanDependents": query.flag("orphanDependents"),
+            "propagationPolicy": query.all("propagationPolicy").next(),
+            "dryRun": query.all("dryRun").collect::<Value>(),
+            "preconditions": {"uid": query.all("uid").next(), "resourceVersion": query.all("resourceVersion").next()},
+        }),
+    };
+    let (policy, orphan) = (options["propagationPolicy"].as_str(), options["orphanDependents"].as_bool());
+    let mut problems = Problems::default();
+    if let Some(policy) = policy {
+        if orphan.is_some() {
+            let detail = "orphanDependents and deletionPropagation cannot be both set";
+            problems.invalid("propagationPolicy", &policy.into(), detail);
+        }
+        problems.one_of("propagationPolicy", policy, &["Foreground", "Background", "Orphan"]);
+    }
+    let dry_run = dry_run(options["dryRun"].items().iter().map(Value::text), &mut problems);
+    verdict("DeleteOptions", &problems)?;
+    let propagation = match (policy, orphan) {
+        (Some("Orphan"), _) | (_, Some(true)) => Some(Propagation::Orphan),
+        (Some("Foreground"), _) => Some(Propagation::Foreground),
+        (Some(_), _) | (_, Some(false)) => Some(Propagation::Background),
+        (None, None) => None,
+    };
+    let grace_period = options["gracePeriodSeconds"].as_i64();
+    let precondition = |name: &str| options["preconditions"][name].as_str().map(String::from);
+    Ok(DeleteOptions {
+        wishes: Wishes { grace_period, propagation, legacy_cascade: orphan == Some(false) },
+        uid: precondition("uid"),
+        resource_version: precondition("resourceVersion"),
+        dry_run,
+    })
+}
+
+fn delete_body(format: Format, bytes: &[u8]) -> Result<Value> {
+    let message = Message::of_kind("v1", "DeleteOptions").expect("every release has DeleteOptions");
+    let mut options = format.decode(bytes, Some(message)).map_err(ApiError::bad_request)?.value;
+    message.normalize(&mut options).map_err(ApiError::bad_request)?;
+    match options["kind"].text() {
+        "" | "DeleteOptions" => Ok(options),
+        other => Err(ApiError::bad_request(format_args!("the body of a DELETE must be DeleteOptions, not {other}"))),
+    }
+}

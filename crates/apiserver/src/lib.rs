@@ -1,0 +1,152 @@
+//! A Kubernetes 1.34 API server, as a [`tower::Service`].
+//!
+//! A request passes through who is asking, whether they may, admission, a plan and a commit. Built-in kinds and custom
+//! resources take the same path; `kinds/` holds what is particular to each. This crate knows no client or controller.
+
+mod admission;
+mod auth;
+mod catalog;
+mod definitions;
+mod deletion;
+mod discovery;
+mod error;
+mod http;
+mod kinds;
+mod metadata;
+mod object;
+mod openapi;
+mod scale;
+mod stored;
+mod table;
+mod validation;
+mod verbs;
+
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, task::Poll};
+
+use ::http::{Request, Response};
+pub use admission::{AdmissionPlugins, UnknownPlugin};
+pub use auth::Caller;
+use catalog::Catalog;
+use coracle_store::{Folder, HistoryLimits, OpenError, Revision, Store};
+use coracle_transport::Body;
+use futures_util::future::BoxFuture;
+use parking_lot::RwLock;
+use stored::Stored;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+/// How a server behaves.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The folder of the data file. Without one, nothing is kept.
+    pub folder: Option<Folder>,
+    /// The address that discovery publishes.
+    pub address: Option<SocketAddr>,
+    /// Whether a propagation policy becomes a finalizer, for a garbage collector to act on.
+    pub garbage_collection: bool,
+    /// The admission plugins that run.
+    pub admission: AdmissionPlugins,
+    /// How far back watches and paged lists can reach.
+    pub history: HistoryLimits,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (folder, address, admission, history) = Default::default();
+        Self { folder, address, garbage_collection: true, admission, history }
+    }
+}
+
+/// Why a server did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// The store did not open.
+    #[error(transparent)]
+    Store(#[from] OpenError),
+    /// The objects that every cluster has could not be written.
+    #[error("cannot create the system namespaces: {0}")]
+    Bootstrap(String),
+}
+
+/// A running API server. Dropping it ends its watches and its background work.
+pub struct ApiServer(Arc<Server>);
+
+/// What every request handler shares.
+struct Server {
+    options: Options,
+    store: Store<Stored>,
+    catalog: RwLock<Arc<Catalog>>,
+    /// Definitions written up to this revision are reflected in `catalog`.
+    published: watch::Sender<Revision>,
+    stopping: CancellationToken,
+}
+
+impl ApiServer {
+    /// Opens the store and returns once the server can answer. It needs a Tokio runtime.
+    pub async fn start(options: Options) -> Result<Self, StartError> {
+        let store = match &options.folder {
+            Some(folder) => Store::file(folder, options.history)?,
+            None => Store::memory(options.history),
+        };
+        let catalog = RwLock::new(Arc::new(Catalog::builtin()));
+        let (published, stopping) = Default::default();
+        let running = Self(Arc::new(Server { options, store, catalog, published, stopping }));
+        let bootstrap = kinds::namespace::create_system_namespaces(&running.0).await;
+        bootstrap.map_err(|error| StartError::Bootstrap(error.to_string()))?;
+        definitions::start(&running.0).await;
+        Ok(running)
+    }
+
+    /// The service that answers `caller`.
+    pub fn service(&self, caller: Caller) -> ApiService {
+        ApiService { server: self.0.clone(), caller: Arc::new(caller) }
+    }
+
+    /// A function that makes the service for a caller, for a listener to keep.
+    pub fn services(&self) -> impl Fn(Caller) -> ApiService + Clone + use<> {
+        let server = self.0.clone();
+        move |caller| ApiService { server: server.clone(), caller: Arc::new(caller) }
+    }
+
+    /// Ends every watch, now and from now on, so that connections can drain.
+    pub fn end_watches(&self) {
+        self.0.stopping.cancel();
+    }
+}
+
+impl Drop for ApiServer {
+    fn drop(&mut self) {
+        self.end_watches();
+        self.0.store.close();
+    }
+}
+
+impl Server {
+    fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.read().clone()
+    }
+}
+
+/// The API, as one caller sees it.
+#[derive(Clone)]
+pub struct ApiService {
+    server: Arc<Server>,
+    caller: Arc<Caller>,
+}
+
+impl tower::Service<Request<Body>> for ApiService {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut std::task::Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let Self { server, caller } = self.clone();
+        Box::pin(async move { Ok(http::answer(&server, &caller, request).await) })
+    }
+}

@@ -1,0 +1,164 @@
+//! An object at rest: its JSON, laid out so that every common reply is a copy of bytes.
+//!
+//! The stored form is `{"apiVersion":…,"kind":…,"metadata":{…},…}` in that order, without a resourceVersion.
+//! Decoding splices the revision in.
+
+use std::{collections::BTreeMap, io::Write, ops::Range, sync::OnceLock};
+
+use bytes::Bytes;
+use coracle_schema::{Message, protobuf};
+use coracle_store::{Record, Revision};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+
+use crate::object::{Json, Object};
+
+const API_VERSION: &[u8] = br#"{"apiVersion":""#;
+const METADATA: &[u8] = br#""metadata":"#;
+
+type Label = (Box<str>, Box<str>);
+
+pub(crate) struct Stored {
+    json: Bytes,
+    /// 0 for an object that was never written, as in a dry run.
+    revision: Revision,
+    /// Where the value of `metadata` is.
+    metadata: Range<usize>,
+    /// The length of the `resourceVersion` entry with which the metadata starts.
+    stamp: usize,
+    // Worked out when first asked for, since most objects are never selected on or sent as protobuf.
+    marked: OnceLock<bool>,
+    labels: OnceLock<Box<[Label]>>,
+    fields: OnceLock<Box<[Box<str>]>>,
+    protobuf: OnceLock<Bytes>,
+}
+
+/// The bytes to store for `object`.
+pub(crate) fn encode(object: &Value) -> Vec<u8> {
+    fn entries<'a>(out: &mut Vec<u8>, entries: impl Iterator<Item = (&'a str, &'a Value)>) {
+        for (key, value) in entries {
+            if out.last() != Some(&b'{') {
+                out.push(b',');
+            }
+            // Writing a `Value` to memory cannot fail.
+            let _ = serde_json::to_writer(&mut *out, key);
+            out.push(b':');
+            let _ = serde_json::to_writer(&mut *out, value);
+        }
+    }
+    fn except<'a>(object: &'a Value, keys: &'a [&str]) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        object.entries().map(|(key, value)| (key.as_str(), value)).filter(|(key, _)| !keys.contains(key))
+    }
+    let mut out = Vec::with_capacity(4096);
+    out.push(b'{');
+    entries(&mut out, ["apiVersion", "kind"].into_iter().map(|key| (key, &object[key])));
+    out.extend([b",", METADATA, b"{"].into_iter().flatten());
+    entries(&mut out, except(object.meta(), &["resourceVersion"]));
+    out.push(b'}');
+    entries(&mut out, except(object, &["apiVersion", "kind", "metadata"]));
+    out.push(b'}');
+    out
+}
+
+impl Stored {
+    /// An object that is only being shown.
+    pub(crate) fn transient(object: &Value, revision: Revision) -> Self {
+        Self::decode(&encode(object), revision).expect("what `encode` writes has metadata")
+    }
+
+    /// `head` ends with the metadata's opening brace, and `tail` starts with its `entries` bytes of entries.
+    fn assemble(head: &[u8], tail: &[u8], entries: usize, revision: Revision) -> Self {
+        let mut stamp = Vec::new();
+        if revision > 0 {
+            let _ = write!(stamp, r#""resourceVersion":"{revision}"{}"#, if entries > 0 { "," } else { "" });
+        }
+        let metadata = head.len() - 1..head.len() + stamp.len() + entries + 1;
+        let (marked, labels, fields, protobuf) = Default::default();
+        let json = [head, &stamp, tail].concat().into();
+        Self { json, revision, metadata, stamp: stamp.len(), marked, labels, fields, protobuf }
+    }
+
+    pub(crate) fn json(&self) -> &Bytes {
+        &self.json
+    }
+
+    /// The JSON after `apiVersion` and `kind`, lacking its opening brace.
+    pub(crate) fn untyped_json(&self) -> &[u8] {
+        &self.json[self.metadata.start - METADATA.len()..]
+    }
+
+    pub(crate) fn metadata_json(&self) -> &[u8] {
+        &self.json[self.metadata.clone()]
+    }
+
+    pub(crate) fn has_api_version(&self, api_version: &str) -> bool {
+        let rest = self.json.strip_prefix(API_VERSION).and_then(|rest| rest.strip_prefix(api_version.as_bytes()));
+        rest.is_some_and(|rest| rest.starts_with(b"\""))
+    }
+
+    pub(crate) fn value(&self) -> Value {
+        serde_json::from_slice(&self.json).unwrap_or_default()
+    }
+
+    pub(crate) fn metadata(&self) -> Value {
+        serde_json::from_slice(self.metadata_json()).unwrap_or_default()
+    }
+
+    pub(crate) fn is_marked(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Metadata {
+            #[serde(rename = "deletionTimestamp")]
+            marked: Option<IgnoredAny>,
+        }
+        let read = || serde_json::from_slice(self.metadata_json());
+        *self.marked.get_or_init(|| read().is_ok_and(|metadata: Metadata| metadata.marked.is_some()))
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        #[derive(Deserialize)]
+        struct Metadata {
+            labels: BTreeMap<Box<str>, Box<str>>,
+        }
+        let labels = self.labels.get_or_init(|| {
+            let metadata = serde_json::from_slice(self.metadata_json());
+            metadata.map(|Metadata { labels }| labels.into_iter().collect()).unwrap_or_default()
+        });
+        labels.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|index| &*labels[index].1)
+    }
+
+    /// The values that field selectors compare. `extract` must be the same for every call.
+    pub(crate) fn fields(&self, extract: impl FnOnce(&Value) -> Box<[Box<str>]>) -> &[Box<str>] {
+        self.fields.get_or_init(|| extract(&self.value()))
+    }
+
+    /// The object as a bare protobuf message.
+    pub(crate) fn protobuf(&self, message: &Message) -> &Bytes {
+        self.protobuf.get_or_init(|| protobuf::encode_bare(message, &self.value()).into_boxed_slice().into())
+    }
+}
+
+impl Record for Stored {
+    fn decode(bytes: &[u8], revision: Revision) -> Result<Self, String> {
+        let key = bytes.windows(METADATA.len()).position(|window| window == METADATA);
+        let start = key.ok_or("the object has no metadata")? + METADATA.len();
+        let mut values = serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<IgnoredAny>();
+        if bytes.get(start) != Some(&b'{') || !matches!(values.next(), Some(Ok(_))) {
+            return Err("the object's metadata is not a JSON object".into());
+        }
+        let (head, tail) = bytes.split_at(start + 1);
+        Ok(Self::assemble(head, tail, values.byte_offset() - 2, revision))
+    }
+
+    fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    fn at_revision(&self, revision: Revision) -> Self {
+        let (head, stamped) = self.json.split_at(self.metadata.start + 1);
+        Self::assemble(head, &stamped[self.stamp..], self.metadata.len() - 2 - self.stamp, revision)
+    }
+
+    fn size(&self) -> usize {
+        self.json.len()
+    }
+}

@@ -1,0 +1,75 @@
+use std::sync::Arc;
+
+use http::StatusCode;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Collection, encode_within};
+use crate::{
+    admission::Operation,
+    error::{ApiError, Result},
+    kinds::{Generation, Part, Write},
+    metadata,
+    object::{Json, Object},
+    stored::Stored,
+};
+
+/// How many generated names are tried before the client is told of the clash.
+const NAME_ATTEMPTS: usize = 8;
+
+impl Collection<'_> {
+    /// `object` is normalized and defaulted, in the resource's version.
+    pub(crate) async fn create(&self, object: Value, dry_run: bool, warnings: &mut Vec<String>) -> Result<Arc<Stored>> {
+        let resource = self.resource;
+        let mut object = resource.convert(object, &resource.storage_version)?;
+        self.place(&mut object)?;
+        metadata::initialize(&mut object, Timestamp::now());
+        metadata::drop_repeated_owners(&mut object, warnings);
+        if resource.traits.generation != Generation::Untracked {
+            object.meta_mut().set("generation", 1);
+        }
+        if resource.subresource("status").is_some() && !resource.traits.created_with_status {
+            self.clear_status(&mut object)?;
+        }
+        let prefix = object.meta()["generateName"].as_str().filter(|_| object.name().is_empty()).map(String::from);
+        let (write, mut names_tried) = (Write { old: None, part: Part::Main }, 0);
+        loop {
+            if let Some(prefix) = &prefix {
+                object.meta_mut().set("name", metadata::generate_name(prefix));
+            }
+            let transaction = self.admit(Operation::Create, object.name())?;
+            resource.rules.prepare(&mut object, &write);
+            self.validate(&object, &write, warnings)?;
+            if object.meta()["resourceVersion"].text().parse().is_ok_and(|revision: u64| revision > 0) {
+                let message = "resourceVersion should not be set on objects to be created";
+                return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
+            }
+            let key = self.key(object.name());
+            if let Some(existing) = self.find(&key) {
+                names_tried += 1;
+                if prefix.is_some() && names_tried < NAME_ATTEMPTS {
+                    continue;
+                }
+                return Err(ApiError::already_exists(resource, object.name(), existing.is_marked()));
+            }
+            let bytes = encode_within(&object, 0)?;
+            if dry_run {
+                return Ok(Arc::new(Stored::transient(&object, 0)));
+            }
+            if let Some(stored) = self.put(transaction.when(key.clone(), None), key, bytes).await? {
+                return Ok(stored);
+            }
+        }
+    }
+
+    /// Go's empty status still shows the fields that are never omitted.
+    fn clear_status(&self, object: &mut Value) -> Result<()> {
+        let mut status = Value::Null;
+        let field = self.resource.storage_message().and_then(|message| message.field("status"));
+        if let Some(message) = field.and_then(|field| field.shape().message()) {
+            message.normalize(&mut status).map_err(ApiError::internal)?;
+        }
+        object.set("status", status);
+        Ok(())
+    }
+}

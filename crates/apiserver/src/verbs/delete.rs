@@ -1,0 +1,122 @@
+//! Carries out the plans of [`deletion`](crate::deletion).
+
+use std::sync::Arc;
+
+use coracle_store::Record;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::StatusCode;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Collection;
+use crate::{
+    admission::Operation,
+    deletion::{Plan, Policy, Wishes},
+    error::{ApiError, Result},
+    object::{Json, Object},
+    stored::{self, Stored},
+};
+
+/// Deletions in flight together share one sync of the data file.
+const CONCURRENT_DELETES: usize = 128;
+
+#[derive(Default)]
+pub(crate) struct DeleteOptions {
+    pub(crate) wishes: Wishes,
+    pub(crate) uid: Option<String>,
+    pub(crate) resource_version: Option<String>,
+    pub(crate) dry_run: bool,
+}
+
+pub(crate) enum Deleted {
+    Removed(Arc<Stored>),
+    /// It stays until its finalizers or its grace period are done.
+    Pending(Arc<Stored>),
+}
+
+impl<'a> Collection<'a> {
+    pub(super) fn deletion_policy(&self) -> Policy<'a> {
+        let garbage_collection = self.server.options.garbage_collection;
+        Policy { rules: &*self.resource.rules, traits: &self.resource.traits, garbage_collection }
+    }
+
+    pub(crate) async fn delete(&self, name: &str, options: &DeleteOptions) -> Result<Deleted> {
+        let key = self.key(name);
+        loop {
+            let transaction = self.admit(Operation::Delete, name)?;
+            let stored = self.find(&key).ok_or_else(|| ApiError::not_found(self.resource, name))?;
+            let (transaction, object) = (transaction.when(key.clone(), Some(stored.revision())), stored.value());
+            self.check_preconditions(&object, options)?;
+            let shown = |marked| Arc::new(Stored::transient(&marked, stored.revision()));
+            let outcome = match self.deletion_policy().plan(&object, &options.wishes, Timestamp::now()) {
+                Plan::Keep => Some(Deleted::Pending(stored)),
+                Plan::Remove if options.dry_run => Some(Deleted::Removed(stored)),
+                Plan::Mark(marked) if options.dry_run => Some(Deleted::Pending(shown(marked))),
+                Plan::MarkAndRemove(marked) if options.dry_run => Some(Deleted::Removed(shown(marked))),
+                Plan::Remove => (self.commit(transaction.delete(key.clone())).await?)
+                    .map(|committed| Deleted::Removed(Arc::new(stored.at_revision(committed.revision)))),
+                Plan::Mark(marked) => {
+                    self.put(transaction, key.clone(), stored::encode(&marked)).await?.map(Deleted::Pending)
+                }
+                Plan::MarkAndRemove(marked) => match self.put(transaction, key.clone(), stored::encode(&marked)).await?
+                {
+                    Some(marked) => Some(self.remove_marked(name, marked).await?),
+                    None => None,
+                },
+            };
+            if let Some(deleted) = outcome {
+                return Ok(deleted);
+            }
+        }
+    }
+
+    /// The second write of a deletion without grace. Any update in between finds the object due, and removes it.
+    async fn remove_marked(&self, name: &str, marked: Arc<Stored>) -> Result<Deleted> {
+        let (key, uid) = (self.key(name), || marked.metadata().unset("uid"));
+        let mut current = Some(marked.clone());
+        while let Some(stored) = current {
+            let removal = coracle_store::Transaction::default().when(key.clone(), Some(stored.revision()));
+            if let Some(committed) = self.commit(removal.delete(key.clone())).await? {
+                return Ok(Deleted::Removed(Arc::new(stored.at_revision(committed.revision))));
+            }
+            current = self.find(&key).filter(|other| other.metadata()["uid"] == uid());
+            if let Some(held) = current.take_if(|other| !other.value().finalizers().is_empty()) {
+                return Ok(Deleted::Pending(held));
+            }
+        }
+        Ok(Deleted::Removed(marked))
+    }
+
+    /// Deletes each object by name, in order. One that is already gone is no failure.
+    pub(crate) async fn delete_all(&self, objects: &[Arc<Stored>], options: &DeleteOptions) -> Result<()> {
+        let deletions = stream::iter(0..objects.len()).map(|index| async move {
+            let metadata = objects[index].metadata();
+            let collection = Collection { namespace: metadata["namespace"].text(), ..*self };
+            // The memory store never makes a task wait, and other requests need their turn.
+            tokio::task::consume_budget().await;
+            match collection.delete(metadata["name"].text(), options).await {
+                Err(error) if error.code != StatusCode::NOT_FOUND => Err(error),
+                _ => Ok(()),
+            }
+        });
+        deletions.buffered(CONCURRENT_DELETES).try_collect().await
+    }
+
+    fn check_preconditions(&self, object: &Value, options: &DeleteOptions) -> Result<()> {
+        let checks = [
+            ("uid", "UID", &options.uid, "deleted and then recreated"),
+            ("resourceVersion", "ResourceVersion", &options.resource_version, "modified"),
+        ];
+        for (field, title, expected, explanation) in checks {
+            let actual = object.meta()[field].text();
+            if let Some(expected) = expected.as_ref().filter(|expected| *expected != actual) {
+                let cause = format_args!(
+                    "the {title} in the precondition ({expected}) does not match the {title} in record ({actual}). \
+                     The object might have been {explanation}"
+                );
+                return Err(ApiError::conflict(&self.resource.group, &self.resource.kind, object.name(), cause));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! From what a client sent, whole or as a patch, to a normalized and defaulted object.
+
+use coracle_schema::{DecodeError, MAX_DEPTH, Message, Path, json, json::Document};
+use http::StatusCode;
+use serde_json::Value;
+
+use crate::{
+    catalog::{Resource, split_api_version},
+    error::{ApiError, Result},
+    kinds::{Part, defaults},
+    object::Json,
+    scale,
+    validation::Problems,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum FieldValidation {
+    Ignore,
+    Warn,
+    Strict,
+}
+
+/// Gives `object` the form in which it is stored and returned. Returns its unknown fields, which are dropped.
+pub(crate) fn normalize(message: Option<&'static Message>, object: &mut Value) -> Result<Vec<String>, DecodeError> {
+    if let Some(message) = message {
+        return message.normalize(object);
+    }
+    let mut metadata = object.unset("metadata");
+    let unknown = Message::object_meta().normalize_at(&mut metadata, &Path::ROOT.field("metadata"))?;
+    object.set("metadata", metadata);
+    Ok(unknown)
+}
+
+/// The type that a path reads and writes.
+pub(crate) struct Expected<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    pub(crate) message: Option<&'static Message>,
+}
+
+impl<'a> Expected<'a> {
+    pub(crate) fn of(resource: &'a Resource, part: Part) -> Self {
+        if part == Part::Scale {
+            let (api_version, kind) = (scale::API_VERSION, scale::KIND);
+            return Self { api_version, kind, message: Message::of_kind(api_version, kind) };
+        }
+        Self { api_version: &resource.api_version, kind: &resource.kind, message: resource.message }
+    }
+
+    /// Checks the body of a create or an update.
+    pub(crate) fn submitted(
+        &self,
+        document: Result<Document, DecodeError>,
+        validation: FieldValidation,
+        warnings: &mut Vec<String>,
+    ) -> Result<Value> {
+        let version = split_api_version(self.api_version).1;
+        let refuse = |kind: &str, cause: String| {
+            ApiError::bad_request(format_args!(
+                "{kind} in version {version:?} cannot be handled as a {}: {cause}",
+                self.kind
+            ))
+        };
+        let Document { value, duplicates, .. } =
+            document.map_err(|cause| refuse("the object provided", cause.to_string()))?;
+        if let Some(other) =
+            value["apiVersion"].as_str().filter(|given| !given.is_empty() && *given != self.api_version)
+        {
+            return Err(ApiError::bad_request(format_args!(
+                "the API version in the data ({other}) does not match the expected API version ({})",
+                self.api_version
+            )));
+        }
+        let kind = value["kind"].as_str().filter(|kind| !kind.is_empty()).unwrap_or(self.kind).to_owned();
+        self.check(value, &duplicates, validation, warnings).map_err(|cause| refuse(&kind, cause))
+    }
+
+    fn check(
+        &self,
+        mut object: Value,
+        duplicates: &[String],
+        validation: FieldValidation,
+        warnings: &mut Vec<String>,
+    ) -> Result<Value, String> {
+        if !object.is_object() {
+            return Err("it is not an object".into());
+        }
+        for (field, expected) in [("apiVersion", self.api_version), ("kind", self.kind)] {
+            match &object[field] {
+                given if given == expected => {}
+                given if !given.is_null() && given != "" => return Err(format!("its {field} must be {expected}")),
+                _ if self.message.is_none() => return Err(format!("Object '{field}' is missing")),
+                _ => object.set(field, expected),
+            }
+        }
+        let unknown = normalize(self.message, &mut object).map_err(|cause| cause.to_string())?;
+        let complaints = (duplicates.iter().map(|path| format!("duplicate field {path:?}")))
+            .chain(unknown.iter().map(|path| format!("unknown field {path:?}")));
+        match validation {
+            FieldValidation::Warn => warnings.extend(complaints),
+            FieldValidation::Strict if duplicates.len() + unknown.len() > 0 => {
+                return Err(format!("strict decoding error: {}", complaints.collect::<Vec<_>>().join(", ")));
+            }
+            _ => {}
+        }
+        if let Some(message) = self.message {
+            defaults::apply(message, &mut object);
+        }
+        Ok(object)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum PatchType {
+    Json,
+    Merge,
+    Strategic(&'static Message),
+}
+
+impl PatchType {
+    pub(crate) fn supported(message: Option<&'static Message>) -> impl Iterator<Item = Self> {
+        [Self::Json, Self::Merge].into_iter().chain(message.map(Self::Strategic))
+    }
+
+    pub(crate) fn media_type(self) -> &'static str {
+        match self {
+            Self::Json => "application/json-patch+json",
+            Self::Merge => "application/merge-patch+json",
+            Self::Strategic(_) => "application/strategic-merge-patch+json",
+        }
+    }
+}
+
+/// How an update gets from the current object to the wanted one.
+pub(crate) enum Edit {
+    Replace(Value),
+    Patch(PatchType, Document, FieldValidation),
+}
+
+impl Edit {
+    pub(crate) fn patch(patch_type: PatchType, body: &[u8], validation: FieldValidation) -> Result<Self> {
+        let patch = json::parse(body).map_err(malformed)?;
+        Ok(Self::Patch(patch_type, patch, validation))
+    }
+
+    pub(super) fn apply(
+        &self,
+        current: impl FnOnce() -> Result<Value>,
+        expected: &Expected<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Value> {
+        let (patch_type, patch, validation) = match self {
+            Self::Replace(object) => return Ok(object.clone()),
+            Self::Patch(patch_type, patch, validation) => (patch_type, patch, validation),
+        };
+        let patched = match patch_type {
+            PatchType::Json => coracle_patch::json(current()?, &patch.value),
+            PatchType::Merge => coracle_patch::merge(current()?, &patch.value),
+            PatchType::Strategic(message) => coracle_patch::strategic(current()?, &patch.value, message),
+        };
+        let patched = patched.map_err(|error| match error {
+            coracle_patch::Error::TooLarge(cause) => ApiError::too_large(cause),
+            coracle_patch::Error::Inapplicable(cause) => {
+                let message = format_args!("the server rejected our request due to an error in our request: {cause}");
+                ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "Invalid", message).about("", "", "")
+            }
+            other => malformed(other),
+        })?;
+        if json::depth(&patched) > MAX_DEPTH {
+            return Err(malformed(format_args!("the result exceeds the max depth of {MAX_DEPTH}")));
+        }
+        expected.check(patched, &patch.duplicates, *validation, warnings).map_err(|cause| {
+            let mut problems = Problems::default();
+            problems.invalid("patch", &patch.value.to_string().into(), cause);
+            ApiError::invalid("", "", "", &problems)
+        })
+    }
+}
+
+fn malformed(cause: impl std::fmt::Display) -> ApiError {
+    ApiError::bad_request(format_args!("error decoding patch: {cause}"))
+}

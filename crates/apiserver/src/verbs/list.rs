@@ -1,0 +1,95 @@
+//! Lists, and their pages. Every page of a list comes from the revision of the first.
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use coracle_store::{Revision, RevisionError};
+use serde::{Deserialize, Serialize};
+
+use super::{Collection, Selection};
+use crate::{
+    error::{ApiError, Result},
+    stored::Stored,
+};
+
+pub(crate) struct ListOptions<'a> {
+    pub(crate) start: Start<'a>,
+    pub(crate) limit: Option<usize>,
+}
+
+pub(crate) enum Start<'a> {
+    NotOlderThan(Revision),
+    Exact(Revision),
+    Token(&'a str),
+}
+
+pub(crate) struct Page {
+    pub(crate) revision: Revision,
+    pub(crate) items: Vec<Arc<Stored>>,
+    pub(crate) next: Option<String>,
+    pub(crate) remaining: Option<usize>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Token {
+    /// `None` is the present.
+    revision: Option<Revision>,
+    /// The key of the first object.
+    start: String,
+    /// Carried along, so that walking a list counts it once and not once a page.
+    remaining: Option<usize>,
+}
+
+impl Token {
+    fn parse(text: &str) -> Result<Self> {
+        let token = BASE64_URL_SAFE_NO_PAD.decode(text).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        token.ok_or_else(|| ApiError::bad_request("invalid continue token: continue key is not valid"))
+    }
+
+    fn encode(&self) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default())
+    }
+
+    fn expired(&self) -> ApiError {
+        let message = "The provided continue parameter is too old to display a consistent list result. Start a new list \
+                       without it, or use the token in this reply to get the rest as it is now.";
+        let rest = Self { start: self.start.clone(), ..Self::default() };
+        ApiError::expired(message).with("metadata.continue", rest.encode())
+    }
+}
+
+impl Collection<'_> {
+    pub(crate) fn list(&self, selection: &Selection, options: &ListOptions<'_>) -> Result<Page> {
+        let (store, collection) = (&self.server.store, &self.resource.collection);
+        let token = match options.start {
+            Start::NotOlderThan(revision) if revision > store.revision() => {
+                return Err(ApiError::future_revision(revision, store.revision()));
+            }
+            Start::NotOlderThan(_) => Token::default(),
+            Start::Exact(revision) => Token { revision: Some(revision), ..Token::default() },
+            Start::Token(text) => Token::parse(text)?,
+        };
+        let snapshot = match token.revision {
+            None => store.snapshot(collection),
+            Some(revision) => store.snapshot_at(collection, revision).map_err(|error| match error {
+                RevisionError::Future { current } => ApiError::future_revision(revision, current),
+                RevisionError::Expired { .. } if matches!(options.start, Start::Token(_)) => token.expired(),
+                RevisionError::Expired { .. } => {
+                    ApiError::expired("The resourceVersion for the provided list is too old.")
+                }
+            })?,
+        };
+        let (revision, mut selected) = (snapshot.revision(), selection.scan(&snapshot, &token.start));
+        let limit = options.limit.unwrap_or(usize::MAX);
+        let items: Vec<_> = selected.by_ref().take(limit).map(|(_, stored)| stored.clone()).collect();
+        let Some((start, _)) = selected.next() else {
+            return Ok(Page { revision, items, next: None, remaining: None });
+        };
+        let remaining = selection.is_unfiltered().then(|| match token.remaining {
+            Some(before) => before.saturating_sub(items.len()),
+            None => 1 + selected.count(),
+        });
+        let next = Token { revision: Some(revision), start: start.to_string(), remaining }.encode();
+        Ok(Page { revision, items, next: Some(next), remaining })
+    }
+}

@@ -1,0 +1,130 @@
+//! The verbs, for every kind. They know nothing of HTTP but its status codes.
+//!
+//! Each write reads the current object, works out the next one and commits by compare-and-swap. A lost race starts
+//! again, so no lock is held while rules run.
+
+mod create;
+mod delete;
+mod input;
+mod list;
+mod selection;
+mod update;
+mod watch;
+
+use std::sync::Arc;
+
+use coracle_store::{CommitError, Committed, Key, Revision, Transaction};
+pub(crate) use delete::{DeleteOptions, Deleted};
+pub(crate) use input::{Edit, Expected, FieldValidation, PatchType, normalize};
+pub(crate) use list::{ListOptions, Page, Start};
+pub(crate) use selection::Selection;
+use serde_json::Value;
+pub(crate) use watch::{Event, Events, WatchOptions};
+
+use crate::{
+    Server,
+    admission::{self, Attempt, Operation},
+    catalog::Resource,
+    definitions,
+    error::{ApiError, Result},
+    kinds::Write,
+    metadata,
+    object::{Json, Object},
+    stored::{self, Stored},
+    validation::Problems,
+};
+
+/// The limit on a request's body, and on the object that a series of patches can build.
+pub(crate) const MAX_OBJECT_BYTES: usize = 3 << 20;
+
+pub(crate) struct WriteOptions {
+    pub(crate) dry_run: bool,
+    pub(crate) validation: FieldValidation,
+}
+
+/// The objects of one resource, in one namespace or, given `""`, in all or none.
+#[derive(Clone, Copy)]
+pub(crate) struct Collection<'a> {
+    pub(crate) server: &'a Server,
+    pub(crate) resource: &'a Resource,
+    pub(crate) namespace: &'a str,
+}
+
+impl Collection<'_> {
+    pub(crate) fn get(&self, name: &str, not_older_than: Revision) -> Result<Arc<Stored>> {
+        let current = self.server.store.revision();
+        if not_older_than > current {
+            return Err(ApiError::future_revision(not_older_than, current));
+        }
+        self.find(&self.key(name)).ok_or_else(|| ApiError::not_found(self.resource, name))
+    }
+
+    fn key(&self, name: &str) -> Key {
+        self.resource.key(self.namespace, name)
+    }
+
+    fn find(&self, key: &Key) -> Option<Arc<Stored>> {
+        self.server.store.get(&key.collection, &key.name)
+    }
+
+    fn admit(&self, operation: Operation, name: &str) -> Result<Transaction> {
+        admission::admit(self.server, &Attempt { operation, resource: self.resource, namespace: self.namespace, name })
+    }
+
+    /// Puts the object in the namespace of the request.
+    fn place(&self, object: &mut Value) -> Result<()> {
+        let given = object.meta()["namespace"].text();
+        if self.resource.namespaced && !given.is_empty() && given != self.namespace {
+            let mismatch = "the namespace of the provided object does not match the namespace sent on the request";
+            return Err(ApiError::bad_request(mismatch));
+        }
+        object.meta_mut().set("namespace", self.resource.namespaced.then_some(self.namespace));
+        Ok(())
+    }
+
+    fn validate(&self, object: &Value, write: &Write<'_>, warnings: &mut Vec<String>) -> Result<()> {
+        let (Resource { group, kind, traits, rules, .. }, mut problems) = (self.resource, Problems::default());
+        metadata::validate(object, traits, &mut problems);
+        if let Some(old) = write.old {
+            metadata::validate_update(object, old, &mut problems);
+        }
+        rules.validate(object, write, &mut problems);
+        if !problems.is_empty() {
+            return Err(ApiError::invalid(group, kind, object.name(), &problems));
+        }
+        rules.warn(object, write, warnings);
+        Ok(())
+    }
+
+    /// `None` if another write came first.
+    async fn commit(&self, transaction: Transaction) -> Result<Option<Committed<Stored>>> {
+        match self.server.store.commit(transaction).await {
+            Ok(committed) => {
+                if *self.resource.collection == *definitions::COLLECTION {
+                    definitions::published(self.server, committed.revision).await;
+                }
+                Ok(Some(committed))
+            }
+            Err(CommitError::Conflict) => Ok(None),
+            Err(cause) => {
+                tracing::error!("{cause}");
+                Err(ApiError::internal("the store cannot be written"))
+            }
+        }
+    }
+
+    /// `None` if another write came first.
+    async fn put(&self, transaction: Transaction, key: Key, bytes: Vec<u8>) -> Result<Option<Arc<Stored>>> {
+        Ok(self.commit(transaction.put(key, bytes.into())).await?.and_then(|mut committed| committed.stored.pop()))
+    }
+}
+
+/// An object may always shrink, even if defaults or a deletion mark took it past the limit.
+fn encode_within(object: &Value, allowance: usize) -> Result<Vec<u8>> {
+    match stored::encode(object) {
+        bytes if bytes.len() <= MAX_OBJECT_BYTES.max(allowance) => Ok(bytes),
+        bytes => {
+            Err(ApiError::too_large(format_args!("the object has {} bytes; limit is {MAX_OBJECT_BYTES}", bytes.len())))
+        }
+    }
+}

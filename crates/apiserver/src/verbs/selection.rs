@@ -1,0 +1,110 @@
+//! Which objects a list or a watch is about.
+
+use std::sync::Arc;
+
+use coracle_schema::selector::{FieldSelector, LabelSelector};
+use coracle_store::Snapshot;
+
+use crate::{
+    catalog::Resource,
+    error::{ApiError, Result},
+    kinds::Selectable,
+    stored::Stored,
+};
+
+#[derive(Default)]
+pub(crate) struct Selection {
+    /// The start of every selected key.
+    prefix: String,
+    /// Whether that is a whole key.
+    single: bool,
+    labels: LabelSelector,
+    terms: Vec<Term>,
+    selectable: &'static [Selectable],
+}
+
+struct Term {
+    field: Field,
+    value: String,
+    equal: bool,
+}
+
+enum Field {
+    Name,
+    Namespace,
+    /// An index into the kind's selectable fields.
+    Other(usize),
+}
+
+impl Selection {
+    /// `namespace` and `name` may be empty.
+    pub(crate) fn new(
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+        labels: LabelSelector,
+        fields: &FieldSelector,
+    ) -> Result<Self> {
+        let selectable = resource.rules.selectable();
+        let mut terms =
+            Vec::from_iter((!name.is_empty()).then(|| Term { field: Field::Name, value: name.into(), equal: true }));
+        for term in fields.terms() {
+            let field = match term.field.as_str() {
+                "metadata.name" => Field::Name,
+                "metadata.namespace" => Field::Namespace,
+                other => {
+                    let index = selectable.iter().position(|field| field.name == other);
+                    Field::Other(index.ok_or_else(|| unknown_field(other, resource))?)
+                }
+            };
+            terms.push(Term { field, value: term.value.clone(), equal: term.equal });
+        }
+        let named = terms.iter().find(|term| matches!(term.field, Field::Name) && term.equal);
+        let (prefix, single) = match named {
+            _ if resource.namespaced && namespace.is_empty() => (String::new(), false),
+            Some(term) => (resource.key(namespace, &term.value).name.to_string(), true),
+            None => (resource.key(namespace, "").name.to_string(), false),
+        };
+        Ok(Self { prefix, single, labels, terms, selectable })
+    }
+
+    /// Whether it takes everything in its namespace.
+    pub(super) fn is_unfiltered(&self) -> bool {
+        self.labels.is_empty() && self.terms.is_empty()
+    }
+
+    pub(super) fn matches(&self, key: &str, stored: &Stored) -> bool {
+        let holds = |term: &Term| {
+            let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+            let actual = match term.field {
+                Field::Name => name,
+                Field::Namespace => namespace,
+                Field::Other(index) => {
+                    &stored.fields(|object| self.selectable.iter().map(|field| field.read(object)).collect())[index]
+                }
+            };
+            (actual == term.value) == term.equal
+        };
+        key.starts_with(&self.prefix) && self.terms.iter().all(holds) && self.labels.matches(|key| stored.label(key))
+    }
+
+    /// The selected objects with their keys, from the key `start` on.
+    pub(super) fn scan<'a>(
+        &'a self,
+        snapshot: &'a Snapshot<Stored>,
+        start: &'a str,
+    ) -> impl Iterator<Item = (&'a Arc<str>, &'a Arc<Stored>)> {
+        (snapshot.range(start.max(&self.prefix)).take(if self.single { 1 } else { usize::MAX }))
+            .take_while(|(key, _)| key.starts_with(&self.prefix))
+            .filter(|(key, stored)| self.matches(key, stored))
+    }
+}
+
+fn unknown_field(field: &str, resource: &Resource) -> ApiError {
+    ApiError::bad_request(match resource.rules.selectable() {
+        [] if resource.message.is_some() => {
+            format!(r#"{field:?} is not a known field selector: only "metadata.name", "metadata.namespace""#)
+        }
+        _ => format!("field label not supported: {field}"),
+    })
+}

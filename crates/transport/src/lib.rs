@@ -1,0 +1,18 @@
+//! Dialling and TLS listening, over HTTP/2 and HTTP/1.1. It knows nothing of Kubernetes kinds.
+
+mod body;
+mod dial;
+mod listen;
+mod pool;
+mod proxy;
+mod tls;
+
+pub use body::Body;
+pub use dial::{DialError, Dialer};
+pub use listen::{Peer, serve};
+pub use pool::Pool;
+pub use proxy::Proxy;
+pub use tls::{ClientTls, Identity, ServerTls, TlsError, Trust};
+
+/// Any failure of a connection or a body.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -73,7 +73,10 @@ impl Discovery {
         let in_full = |found: &&Discovered| {
             found.resource.plural == name || found.singular == name || found.resource.kind.eq_ignore_ascii_case(name)
         };
-        candidates.clone().find(in_full).or_else(|| candidates.find(|found| found.short_names.iter().any(|short| short == name)))
+        candidates
+            .clone()
+            .find(in_full)
+            .or_else(|| candidates.find(|found| found.short_names.iter().any(|short| short == name)))
     }
 
     /// The `apiVersion`s that the server names but could not describe, as when an aggregated server is down.
@@ -121,7 +124,8 @@ impl Client {
     async fn add_root(&self, discovery: &mut Discovery, root: Root) {
         for group in root.items.into_iter().flatten() {
             for version in group.versions {
-                let api_version = [group.metadata.name.as_str(), &version.version].join("/").trim_start_matches('/').to_owned();
+                let api_version =
+                    [group.metadata.name.as_str(), &version.version].join("/").trim_start_matches('/').to_owned();
                 discovery.add(api_version, Some(version.resources).filter(|_| version.freshness != "Stale"));
             }
         }
@@ -154,7 +158,13 @@ impl Discovery {
             let mut resource = ResourceType::cluster_scoped(&api_version, &kind, &entry.name);
             resource.namespaced = entry.namespaced || entry.scope == "Namespaced";
             let Entry { singular_name: singular, short_names, categories, .. } = entry;
-            self.resources.push(Discovered { resource, singular, short_names, categories, verbs: entry.verbs.unwrap_or_default() });
+            self.resources.push(Discovered {
+                resource,
+                singular,
+                short_names,
+                categories,
+                verbs: entry.verbs.unwrap_or_default(),
+            });
         }
     }
 }

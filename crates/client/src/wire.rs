@@ -85,7 +85,11 @@ pub(crate) fn success(json: &[u8]) -> Result<Status> {
         status: Option<String>,
     }
     let status = decode(json)?;
-    if decode::<Verdict>(json)?.status.as_deref() == Some("Success") { Ok(status) } else { Err(Error::Api(Box::new(status))) }
+    if decode::<Verdict>(json)?.status.as_deref() == Some("Success") {
+        Ok(status)
+    } else {
+        Err(Error::Api(Box::new(status)))
+    }
 }
 
 /// The error in a reply. A proxy or a router may have answered, with text in place of a `Status`.

@@ -84,7 +84,9 @@ impl Pool {
         let _turn = match self.0.speaks_http1.load(Ordering::Relaxed) {
             true => None,
             false => Some(
-                tokio::time::timeout_at(deadline, self.0.dialling.lock()).await.map_err(|_| DialError("timed out connecting".into()))?,
+                tokio::time::timeout_at(deadline, self.0.dialling.lock())
+                    .await
+                    .map_err(|_| DialError("timed out connecting".into()))?,
             ),
         };
         if let Some(lease) = self.open_connection() {

@@ -26,7 +26,8 @@ pub struct Proxy(Intercept);
 impl Proxy {
     /// Reads an `http`, `https` or `socks5` URL, which may have a user and a password.
     pub fn parse(url: &str) -> Option<Self> {
-        let intercept = Matcher::builder().all(url.to_owned()).build().intercept(&Uri::from_static("https://server"))?;
+        let intercept =
+            Matcher::builder().all(url.to_owned()).build().intercept(&Uri::from_static("https://server"))?;
         matches!(intercept.uri().scheme_str()?, "http" | "https" | "socks5" | "socks5h").then_some(Self(intercept))
     }
 

@@ -89,7 +89,9 @@ impl Request {
     fn address(&mut self, json: Vec<u8>) -> Result<Vec<u8>> {
         let (resource, head) = (self.endpoint.resource.clone(), Head::of(&json));
         if self.endpoint.metadata_only && self.method != Method::PATCH {
-            return Err(Error::Request("writing metadata alone would erase the rest of the object; use a patch".into()));
+            return Err(Error::Request(
+                "writing metadata alone would erase the rest of the object; use a patch".into(),
+            ));
         }
         if self.method != Method::POST || self.endpoint.subresource.is_some() {
             self.name = Some(head.metadata.name.to_string());
@@ -97,7 +99,9 @@ impl Request {
         match (&*self.endpoint.namespace, &*head.metadata.namespace) {
             ("", own) if resource.namespaced => self.endpoint.namespace = own.into(),
             (called, own) if resource.namespaced && !own.is_empty() && own != called => {
-                return Err(Error::Request(format!("an object in namespace {own:?} cannot be sent to namespace {called:?}")));
+                return Err(Error::Request(format!(
+                    "an object in namespace {own:?} cannot be sent to namespace {called:?}"
+                )));
             }
             _ => {}
         }
@@ -107,7 +111,8 @@ impl Request {
         }
         let types = [("apiVersion", &*head.api_version, &resource.api_version), ("kind", &*head.kind, &resource.kind)];
         if types.iter().any(|(_, given, expected)| !given.is_empty() && given != expected) {
-            let (given, expected) = ([types[0].1, types[1].1].join(" "), format!("{} {}", resource.api_version, resource.kind));
+            let (given, expected) =
+                ([types[0].1, types[1].1].join(" "), format!("{} {}", resource.api_version, resource.kind));
             return Err(Error::Request(format!("a {} cannot be sent to the endpoint of {expected}", given.trim())));
         }
         if types.iter().all(|(_, given, _)| !given.is_empty()) {
@@ -127,7 +132,9 @@ impl Request {
             group => vec!["apis", group, resource.version()],
         };
         match (resource.namespaced, &**namespace) {
-            (true, "") if !reads_collection => return Err(Error::Request(format!("this call on {resource} needs a namespace"))),
+            (true, "") if !reads_collection => {
+                return Err(Error::Request(format!("this call on {resource} needs a namespace")));
+            }
             (_, "") => {}
             (true, namespace) => segments.extend(["namespaces", namespace]),
             (false, _) => return Err(Error::Request(format!("{resource} are cluster-scoped, and have no namespace"))),
@@ -154,7 +161,8 @@ impl Request {
     fn build(&self) -> Result<http::Request<Bytes>> {
         self.mistake.clone().map_or(Ok(()), Err)?;
         let Endpoint { client, resource, metadata_only, .. } = &self.endpoint;
-        let binary = client.connection.config.protobuf && Message::of_kind(&resource.api_version, &resource.kind).is_some();
+        let binary =
+            client.connection.config.protobuf && Message::of_kind(&resource.api_version, &resource.kind).is_some();
         let is_list = self.name.is_none() && self.method != Method::POST && self.value("watch").is_none();
         let view = match (metadata_only, is_list) {
             (false, _) => "",
@@ -163,7 +171,8 @@ impl Request {
         };
         let mut accepted = Vec::from_iter(binary.then(|| format!("{}{view}", protobuf::MEDIA_TYPE)));
         accepted.extend(metadata_only.then(|| format!("{JSON}{view}")).into_iter().chain([JSON.into()]));
-        let mut request = http::Request::builder().method(&self.method).uri(self.path()?).header(ACCEPT, accepted.join(","));
+        let mut request =
+            http::Request::builder().method(&self.method).uri(self.path()?).header(ACCEPT, accepted.join(","));
         let mut body = Bytes::new();
         if let Some((media_type, Payload(json))) = &self.body {
             let encoded = (binary && *media_type == JSON).then(|| wire::to_protobuf(json)).flatten();
@@ -193,7 +202,8 @@ impl Request {
         let is_action = self.method == Method::POST && subresource.is_some();
         let changes = self.method != Method::GET && !is_action && !name.is_empty() && self.value("dryRun").is_none();
         let Some(observer) = client.observer.as_ref().filter(|_| changes) else { return };
-        let finalized = metadata.deletion_grace_period_seconds == Some(0) && metadata.finalizers.as_ref().is_none_or(Vec::is_empty);
+        let finalized =
+            metadata.deletion_grace_period_seconds == Some(0) && metadata.finalizers.as_ref().is_none_or(Vec::is_empty);
         let removed = if metadata.deletion_timestamp.is_some() { finalized } else { self.method == Method::DELETE };
         let (uid, resource_version) = (status_uid.unwrap_or(&metadata.uid), &metadata.resource_version);
         observer(&Written { resource, namespace, name, uid, resource_version, removed });

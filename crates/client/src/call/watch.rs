@@ -61,7 +61,8 @@ impl<K> Watching<K> {
 
     /// Adds every object that exists, marks the end of those with a bookmark, and goes on from there.
     pub fn streaming_list(self) -> Self {
-        Self::new(self.request.param("sendInitialEvents", true).param("resourceVersionMatch", "NotOlderThan")).bookmarks()
+        Self::new(self.request.param("sendInitialEvents", true).param("resourceVersionMatch", "NotOlderThan"))
+            .bookmarks()
     }
 
     /// Has the server end the watch after this long.

@@ -123,7 +123,9 @@ impl Entry {
     fn get<T: DeserializeOwned + Default>(&self, path: &str, expected: &str) -> Result<T> {
         match self.fields.pointer(&format!("/{path}")) {
             None | Some(Value::Null) => Ok(T::default()),
-            Some(value) => T::deserialize(value).map_err(|_| self.problem(format_args!("needs {path} to be {expected}"))),
+            Some(value) => {
+                T::deserialize(value).map_err(|_| self.problem(format_args!("needs {path} to be {expected}")))
+            }
         }
     }
 
@@ -152,7 +154,8 @@ impl Entry {
     }
 
     fn server(&self) -> Result<Config> {
-        let mut config = Config::new(&self.required("server")?).map_err(|cause| self.problem(format_args!("is unusable: {cause}")))?;
+        let mut config = Config::new(&self.required("server")?)
+            .map_err(|cause| self.problem(format_args!("is unusable: {cause}")))?;
         config.authority = self.material("certificate-authority")?;
         config.insecure = self.get("insecure-skip-tls-verify", "true or false")?;
         config.tls_server_name = self.text("tls-server-name")?;
@@ -203,11 +206,17 @@ impl Entry {
             return Err(self.problem("needs exec/interactiveMode to be Never, IfAvailable or Always"));
         }
         let variables: Vec<HashMap<String, String>> = self.get("exec/env", "a list of names and values")?;
-        let variable = |mut pair: HashMap<_, _>| (pair.remove("name").unwrap_or_default(), pair.remove("value").unwrap_or_default());
+        let variable = |mut pair: HashMap<_, _>| {
+            (pair.remove("name").unwrap_or_default(), pair.remove("value").unwrap_or_default())
+        };
         let wants_cluster: bool = self.get("exec/provideClusterInfo", "true or false")?;
         Ok(Exec {
             api_version,
-            command: if command.contains(std::path::is_separator) { self.beside_file(&command) } else { command.into() },
+            command: if command.contains(std::path::is_separator) {
+                self.beside_file(&command)
+            } else {
+                command.into()
+            },
             arguments: self.get("exec/args", "a list of text")?,
             environment: variables.into_iter().map(variable).collect(),
             install_hint: self.get("exec/installHint", "text")?,

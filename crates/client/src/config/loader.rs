@@ -63,18 +63,23 @@ impl Loader {
 
     /// Reads these variables in place of the process's.
     pub fn variables(self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<OsString>)>) -> Self {
-        Self { variables: Some(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()), ..self }
+        Self {
+            variables: Some(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()),
+            ..self
+        }
     }
 
     /// Walks the list.
     pub fn load(&self) -> Result<Config> {
         let candidates = self.candidates();
-        let existing = candidates.iter().filter(|path| self.kubeconfig.is_some() || !matches!(path.try_exists(), Ok(false)));
+        let existing =
+            candidates.iter().filter(|path| self.kubeconfig.is_some() || !matches!(path.try_exists(), Ok(false)));
         let merged = Kubeconfig::merge(existing)?;
         if !merged.is_empty() || self.kubeconfig.is_some() || self.context.is_some() {
             return Ok(self.finish(merged.config(self.context.as_deref(), || self.pod_namespace())?));
         }
-        self.in_cluster().map_err(|cause| Error::Config(format!("no cluster is configured in {candidates:?}, and {cause}")))
+        self.in_cluster()
+            .map_err(|cause| Error::Config(format!("no cluster is configured in {candidates:?}, and {cause}")))
     }
 
     /// Takes the last step only.
@@ -146,6 +151,9 @@ impl Loader {
 
 impl std::fmt::Debug for Loader {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Loader").field("kubeconfig", &self.kubeconfig).field("context", &self.context).finish_non_exhaustive()
+        f.debug_struct("Loader")
+            .field("kubeconfig", &self.kubeconfig)
+            .field("context", &self.context)
+            .finish_non_exhaustive()
     }
 }

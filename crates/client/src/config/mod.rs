@@ -150,7 +150,8 @@ impl Material {
         match self {
             Self::Inline(bytes) => Ok(bytes.clone()),
             Self::File(path) => {
-                let bytes = std::fs::read(path).map_err(|cause| Error::Config(format!("cannot read {path:?}: {cause}")))?;
+                let bytes =
+                    std::fs::read(path).map_err(|cause| Error::Config(format!("cannot read {path:?}: {cause}")))?;
                 Ok(coracle_schema::text::decode(&bytes).map(|text| text.as_bytes().to_vec()).unwrap_or(bytes))
             }
         }

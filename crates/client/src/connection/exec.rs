@@ -32,7 +32,8 @@ async fn output(plugin: &Exec) -> Result<Vec<u8>, String> {
     if plugin.interactive_mode == "Always" && !interactive {
         return Err("needs a terminal, and standard input is not one".into());
     }
-    let mut request = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
+    let mut request =
+        json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
     if let Some(cluster) = &plugin.cluster {
         request["spec"]["cluster"] = cluster.clone();
     }
@@ -40,7 +41,9 @@ async fn output(plugin: &Exec) -> Result<Vec<u8>, String> {
     command.args(&plugin.arguments).envs(plugin.environment.clone()).env("KUBERNETES_EXEC_INFO", request.to_string());
     command.stdin(if interactive { Stdio::inherit() } else { Stdio::null() }).stdout(Stdio::piped()).kill_on_drop(true);
     let child = command.spawn().map_err(|cause| match cause.kind() {
-        ErrorKind::NotFound => format!("is not installed. {}", printable(plugin.install_hint.trim())).trim_end().to_owned(),
+        ErrorKind::NotFound => {
+            format!("is not installed. {}", printable(plugin.install_hint.trim())).trim_end().to_owned()
+        }
         _ => format!("cannot be started: {cause}"),
     })?;
     let output = child.wait_with_output().await.map_err(|cause| format!("cannot be read: {cause}"))?;

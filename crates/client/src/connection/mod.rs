@@ -42,12 +42,22 @@ enum Route {
 impl Connection {
     pub(crate) fn dialling(config: Config) -> Result<Self> {
         let throttle = config.rate_limit.map(Throttle::new).transpose()?;
-        Ok(Self { route: Route::Dialled(Box::new(Sessions::new(&config)?)), headers: standing_headers(&config)?, throttle, config })
+        Ok(Self {
+            route: Route::Dialled(Box::new(Sessions::new(&config)?)),
+            headers: standing_headers(&config)?,
+            throttle,
+            config,
+        })
     }
 
     pub(crate) fn local(service: LocalService) -> Self {
         let config = Config { gzip: false, ..Config::new("http://localhost").expect("that is a URL") };
-        Self { route: Route::Local(service), headers: standing_headers(&config).unwrap_or_default(), throttle: None, config }
+        Self {
+            route: Route::Local(service),
+            headers: standing_headers(&config).unwrap_or_default(),
+            throttle: None,
+            config,
+        }
     }
 
     /// Returns once the head of a good reply has arrived.
@@ -99,7 +109,9 @@ impl Connection {
             }
         }
         let response = match &self.route {
-            Route::Local(service) => service.clone().oneshot(request.map(Body::from)).await.map_err(Error::transport)?,
+            Route::Local(service) => {
+                service.clone().oneshot(request.map(Body::from)).await.map_err(Error::transport)?
+            }
             Route::Dialled(sessions) => sessions.send(&self.config, &request).await?,
         };
         for warning in response.headers().get_all(WARNING) {
@@ -121,7 +133,8 @@ fn after_failure(request: &Request<Bytes>, error: Error, retries: u32) -> (Error
 async fn after_refusal(response: Response<Body>) -> (Error, Option<Duration>) {
     let code = response.status();
     let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    let delay = seconds.filter(|_| code == StatusCode::TOO_MANY_REQUESTS || code.is_server_error()).map(Duration::from_secs);
+    let delay =
+        seconds.filter(|_| code == StatusCode::TOO_MANY_REQUESTS || code.is_server_error()).map(Duration::from_secs);
     (wire::refusal(code, &read(response, MAX_ERROR_BYTES).await.unwrap_or_default()), delay)
 }
 
@@ -130,7 +143,8 @@ async fn read(response: Response<Body>, limit: usize) -> Result<Bytes> {
     let (head, mut body) = response.into_parts();
     let mut bytes = body.read(limit).await.map_err(Error::transport)?.ok_or_else(too_long)?;
     if head.headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
-        let (mut plain, mut reader) = (Vec::new(), flate2::read::MultiGzDecoder::new(&bytes[..]).take(limit as u64 + 1));
+        let (mut plain, mut reader) =
+            (Vec::new(), flate2::read::MultiGzDecoder::new(&bytes[..]).take(limit as u64 + 1));
         reader.read_to_end(&mut plain).map_err(|cause| Error::decode("a compressed reply", cause))?;
         bytes = Some(plain).filter(|plain| plain.len() <= limit).ok_or_else(too_long)?.into();
     }
@@ -148,7 +162,10 @@ fn standing_headers(config: &Config) -> Result<HeaderMap> {
             pairs.extend(values.iter().map(|value| (name.clone(), value)));
         }
     }
-    let header = |(name, value): (String, &String)| match (HeaderName::try_from(&name), HeaderValue::from_bytes(value.as_bytes())) {
+    let header = |(name, value): (String, &String)| match (
+        HeaderName::try_from(&name),
+        HeaderValue::from_bytes(value.as_bytes()),
+    ) {
         (Ok(name), Ok(value)) => Ok((name, value)),
         _ => Err(Error::Config(format!("the value for {name} has characters that a header cannot hold"))),
     };

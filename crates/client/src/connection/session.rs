@@ -65,7 +65,8 @@ impl Sessions {
     async fn current(&self, config: &Config, failed: Option<(&Arc<Session>, bool)>) -> Result<Arc<Session>> {
         let mut current = self.0.lock().await;
         let refused = failed.filter(|(session, _)| Arc::ptr_eq(session, &current)).map(|(_, refused)| refused);
-        let expired = current.issued.as_ref().is_none_or(|issued| issued.expires.is_some_and(|at| at <= Timestamp::now()));
+        let expired =
+            current.issued.as_ref().is_none_or(|issued| issued.expires.is_some_and(|at| at <= Timestamp::now()));
         if let Some(plugin) = plugin(config).filter(|_| expired || refused == Some(true)) {
             *current = Arc::new(Session::new(config, Some(&current), Some(exec::run(plugin).await?))?);
         } else if refused.is_some() || current.read_at.elapsed() >= FILE_LIFETIME {
@@ -80,12 +81,16 @@ impl Sessions {
 }
 
 fn plugin(config: &Config) -> Option<&Exec> {
-    config.exec.as_ref().filter(|_| config.token.is_none() && config.basic_auth.is_none() && config.certificate.is_none())
+    config
+        .exec
+        .as_ref()
+        .filter(|_| config.token.is_none() && config.basic_auth.is_none() && config.certificate.is_none())
 }
 
 impl Session {
     fn new(config: &Config, previous: Option<&Self>, issued: Option<exec::Issued>) -> Result<Self> {
-        let certificate = config.certificate.as_ref().or(issued.as_ref().and_then(|issued| issued.certificate.as_ref()));
+        let certificate =
+            config.certificate.as_ref().or(issued.as_ref().and_then(|issued| issued.certificate.as_ref()));
         let tls = TlsMaterial {
             authority: config.authority.as_ref().map(Material::read).transpose()?,
             certificate: certificate.map(|(chain, key)| Ok::<_, Error>((chain.read()?, key.read()?))).transpose()?,

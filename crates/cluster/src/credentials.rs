@@ -1,0 +1,104 @@
+//! A cluster's certificates. Only the authority is kept; the others are issued at each start.
+
+use std::{fs, io, net::IpAddr, path::Path};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use coracle_pki::Authority;
+use coracle_store::Folder;
+use coracle_transport::{Identity, ServerTls};
+use serde_json::json;
+
+use crate::Error;
+
+pub(crate) const ADMINISTRATOR: &str = "admin";
+const NAME: &str = "coracle";
+const CERTIFICATE: &str = "ca.crt";
+const KEY: &str = "ca.key";
+const HOSTS: [&str; 7] = [
+    "localhost",
+    "127.0.0.1",
+    "::1",
+    "kubernetes",
+    "kubernetes.default",
+    "kubernetes.default.svc",
+    "kubernetes.default.svc.cluster.local",
+];
+
+pub(crate) struct Credentials {
+    authority: Authority,
+    server: coracle_pki::Credentials,
+    administrator: coracle_pki::Credentials,
+}
+
+impl Credentials {
+    /// A folder's authority is used if it has one. A new one is saved there only if `keep`.
+    pub(crate) fn new(folder: Option<&Folder>, keep: bool, address: IpAddr) -> Result<Self, Error> {
+        let authority = match folder.map(|folder| load(folder.path())).transpose()?.flatten() {
+            Some(authority) => authority,
+            None => {
+                let authority = Authority::generate("coracle-ca").map_err(Error::new)?;
+                folder.filter(|_| keep).map(|folder| save(folder, &authority)).transpose()?;
+                authority
+            }
+        };
+        let mut hosts = Vec::from(HOSTS.map(String::from));
+        hosts.extend(Some(address.to_string()).filter(|address| !HOSTS.contains(&address.as_str())));
+        Ok(Self {
+            server: authority.issue_server("kube-apiserver", &hosts).map_err(Error::new)?,
+            administrator: authority.issue_client(ADMINISTRATOR, Some("system:masters")).map_err(Error::new)?,
+            authority,
+        })
+    }
+
+    pub(crate) fn authority(&self) -> &str {
+        &self.authority.credentials().certificate
+    }
+
+    pub(crate) fn tls(&self) -> Result<ServerTls, Error> {
+        let identity =
+            Identity::from_pem(self.server.certificate.as_bytes(), self.server.key.as_bytes()).map_err(Error::new)?;
+        ServerTls::new(identity, self.authority().as_bytes()).map_err(Error::new)
+    }
+
+    pub(crate) fn kubeconfig(&self, url: &str) -> String {
+        let [authority, certificate, key] =
+            [self.authority(), &self.administrator.certificate, &self.administrator.key]
+                .map(|pem| BASE64_STANDARD.encode(pem));
+        coracle_schema::yaml::to_string(&json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": NAME, "cluster": {"server": url, "certificate-authority-data": authority}}],
+            "users": [{"name": ADMINISTRATOR, "user": {"client-certificate-data": certificate, "client-key-data": key}}],
+            "contexts": [{"name": NAME, "context": {"cluster": NAME, "user": ADMINISTRATOR}}],
+            "current-context": NAME,
+        }))
+    }
+}
+
+/// The certificate is saved last, so a key alone is the remains of a first start that was cut short.
+fn load(folder: &Path) -> Result<Option<Authority>, Error> {
+    let unusable = |cause: &dyn std::fmt::Display| {
+        Error(format!(
+            "cannot use {CERTIFICATE} and {KEY} in {folder:?}: {cause}; restore them, or remove both to get a new authority"
+        ))
+    };
+    let read = |name| {
+        let bytes = fs::read(folder.join(name))?;
+        coracle_schema::text::decode(&bytes).map(|text| text.into_owned()).map_err(io::Error::other)
+    };
+    let certificate = match read(CERTIFICATE) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+        certificate => certificate.map_err(|cause| unusable(&cause))?,
+    };
+    let key = read(KEY).map_err(|cause| unusable(&cause))?;
+    Authority::load(coracle_pki::Credentials { certificate, key }).map(Some).map_err(|cause| unusable(&cause))
+}
+
+fn save(folder: &Folder, authority: &Authority) -> Result<(), Error> {
+    let coracle_pki::Credentials { certificate, key } = authority.credentials();
+    [(KEY, key), (CERTIFICATE, certificate)].into_iter().try_for_each(|(name, pem)| {
+        folder
+            .write_durably(name, pem.as_bytes())
+            .map_err(|cause| Error::file("write", &folder.path().join(name), cause))
+    })
+}

@@ -1,0 +1,148 @@
+//! One metadata informer for each resource that can be collected, kept in step with discovery.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use coracle_client::{Discovered, ResourceType, Result};
+use coracle_runtime::{Change, Handler, Informer, Informers};
+use futures_util::future::join_all;
+use tokio::{
+    sync::{Mutex, Notify, mpsc},
+    time::{sleep, timeout},
+};
+
+use super::{
+    item::{Item, Kinds, Sent},
+    machine::Input,
+};
+
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(30);
+/// Kubernetes publishes a kind a moment after its definition says so.
+const SECOND_LOOK: Duration = Duration::from_secs(1);
+/// Lets a bundle of definitions share a discovery.
+const DISCOVERY_GAP: Duration = Duration::from_millis(50);
+/// A server that hangs on one resource delays deletions, but does not stop them.
+const SETTLE_LIMIT: Duration = Duration::from_secs(30);
+
+pub(super) struct Watches {
+    informers: Informers,
+    inputs: mpsc::UnboundedSender<Input>,
+    running: Mutex<BTreeMap<Arc<ResourceType>, (Informer<Item>, Handler)>>,
+    staleness: Arc<Staleness>,
+}
+
+/// Whether what the server serves may have changed since it was last asked.
+struct Staleness {
+    is_stale: AtomicBool,
+    noticed: Notify,
+}
+
+impl Staleness {
+    fn notice(&self) {
+        self.is_stale.store(true, Ordering::SeqCst);
+        self.noticed.notify_one();
+    }
+}
+
+impl Watches {
+    pub(super) fn new(informers: Informers, inputs: mpsc::UnboundedSender<Input>) -> Self {
+        let staleness = Arc::new(Staleness { is_stale: true.into(), noticed: Notify::new() });
+        Self { informers, inputs, running: Mutex::default(), staleness }
+    }
+
+    pub(super) fn suspect_discovery(&self) {
+        self.staleness.notice();
+    }
+
+    pub(super) async fn follow_discovery(&self) {
+        let mut period = DISCOVERY_PERIOD;
+        loop {
+            let noticed = timeout(period, self.staleness.noticed.notified()).await.is_ok();
+            self.staleness.is_stale.fetch_or(!noticed, Ordering::SeqCst);
+            let failed = self.refresh().await.is_err();
+            period = if noticed || failed { SECOND_LOOK } else { DISCOVERY_PERIOD };
+            sleep(DISCOVERY_GAP).await;
+        }
+    }
+
+    /// Returns once every change that has reached this process, of any kind that exists, is among the inputs.
+    pub(super) async fn settle(&self) {
+        let settling = async {
+            self.catch_up(defines_kinds).await;
+            while self.refresh().await.is_err() {
+                sleep(SECOND_LOOK).await;
+            }
+            self.catch_up(|_| true).await;
+        };
+        if timeout(SETTLE_LIMIT, settling).await.is_err() {
+            tracing::warn!(
+                "the garbage collector goes on although some watches have not caught up in {SETTLE_LIMIT:?}"
+            );
+        }
+    }
+
+    /// An informer that is failing says so itself, and is not waited for.
+    async fn catch_up(&self, is_wanted: fn(&ResourceType) -> bool) {
+        let informers: Vec<_> = self.running.lock().await.values().map(|(informer, _)| informer.clone()).collect();
+        join_all(informers.iter().filter(|informer| is_wanted(informer.resource())).map(Informer::settled)).await;
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        let mut running = self.running.lock().await;
+        if !self.staleness.is_stale.swap(false, Ordering::SeqCst) {
+            return Ok(());
+        }
+        let discovery = self.informers.client().rediscover().await.inspect_err(|error| {
+            tracing::warn!("the garbage collector cannot discover the server's resources: {error}");
+            self.staleness.is_stale.store(true, Ordering::SeqCst);
+        })?;
+        let wanted: BTreeSet<_> =
+            discovery.preferred().filter(|found| is_collected(found)).map(|found| &found.resource).collect();
+        let is_kept =
+            |resource: &ResourceType| wanted.contains(resource) || discovery.failures().contains(&resource.api_version);
+        for (resource, (informer, handler)) in Vec::from_iter(running.extract_if(.., |resource, _| !is_kept(resource)))
+        {
+            // The last deletions of a kind that has gone are the only proof that its objects' dependents will get.
+            let _ = timeout(SECOND_LOOK, informer.settled()).await;
+            drop(handler);
+            let _ = self.inputs.send(Input::Unwatched(resource));
+        }
+        let _ = self.inputs.send(Input::Kinds(Kinds::new(discovery.all().map(|found| found.resource.clone()))));
+        for resource in wanted {
+            running.entry(Arc::new(resource.clone())).or_insert_with_key(|resource| self.start(resource));
+        }
+        Ok(())
+    }
+
+    fn start(&self, resource: &Arc<ResourceType>) -> (Informer<Item>, Handler) {
+        let api = self.informers.client().dynamic(resource).metadata().reading::<Sent>();
+        let (inputs, staleness) = (self.inputs.clone(), defines_kinds(resource).then(|| self.staleness.clone()));
+        let resource = resource.clone();
+        let informer = self.informers.watch(&api).transform(move |sent| Item::new(&resource, sent)).start();
+        let handler = informer.on_change(move |Change { old, new, .. }| {
+            let removed = old.as_ref().filter(|old| new.as_ref().is_none_or(|new| new.uid() != old.uid()));
+            for input in
+                removed.map(|old| Input::Removed(old.address.clone())).into_iter().chain(new.clone().map(Input::Seen))
+            {
+                let _ = inputs.send(input);
+            }
+            staleness.iter().for_each(|staleness| staleness.notice());
+        });
+        (informer, handler)
+    }
+}
+
+fn is_collected(found: &Discovered) -> bool {
+    let is_event = found.resource.plural == "events" && matches!(found.resource.group(), "" | "events.k8s.io");
+    !is_event && found.supports(&["delete", "list", "watch"])
+}
+
+fn defines_kinds(resource: &ResourceType) -> bool {
+    matches!(resource.group(), "apiextensions.k8s.io" | "apiregistration.k8s.io")
+}

@@ -1,0 +1,112 @@
+use std::str::FromStr;
+
+/// One of the controllers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Controller {
+    /// Deletes objects whose owners are gone, and carries out foreground deletion and orphaning.
+    GarbageCollector,
+    /// Empties a namespace that is being deleted, and then lets it go.
+    Namespace,
+    /// Keeps a ServiceAccount called `default` in every namespace.
+    ServiceAccount,
+    /// Keeps the ConfigMap `kube-root-ca.crt` in every namespace.
+    RootCaPublisher,
+}
+
+impl Controller {
+    pub(crate) const ALL: [Self; 4] =
+        [Self::GarbageCollector, Self::Namespace, Self::ServiceAccount, Self::RootCaPublisher];
+
+    /// What kube-controller-manager calls it.
+    pub fn name(self) -> &'static str {
+        self.names()[0]
+    }
+
+    fn names(self) -> [&'static str; 2] {
+        match self {
+            Self::GarbageCollector => ["garbage-collector-controller", "garbagecollector"],
+            Self::Namespace => ["namespace-controller", "namespace"],
+            Self::ServiceAccount => ["serviceaccount-controller", "serviceaccount"],
+            Self::RootCaPublisher => ["root-ca-certificate-publisher-controller", "root-ca-cert-publisher"],
+        }
+    }
+}
+
+/// Which controllers run. The default is all.
+///
+/// It parses as kube-controller-manager's `--controllers`: `*` is all, `name` adds one, `-name` leaves one out, and the
+/// first mention of a name decides. The empty string is none.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    mentions: Vec<(Controller, bool)>,
+    others: bool,
+}
+
+/// A name that is none of the controllers'.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not one of Coracle's controllers: {names}", names = Controller::ALL.map(|known| known.names()[1]).join(", "))]
+pub struct UnknownController(String);
+
+impl Selection {
+    /// Whether the controller runs.
+    pub fn runs(&self, controller: Controller) -> bool {
+        self.mention(controller).unwrap_or(self.others)
+    }
+
+    /// Whether the controller was asked for by name.
+    pub fn names(&self, controller: Controller) -> bool {
+        self.mention(controller) == Some(true)
+    }
+
+    /// The same selection, less one controller.
+    pub fn without(mut self, controller: Controller) -> Self {
+        self.mentions.insert(0, (controller, false));
+        self
+    }
+
+    fn mention(&self, controller: Controller) -> Option<bool> {
+        self.mentions.iter().find(|(other, _)| *other == controller).map(|(_, runs)| *runs)
+    }
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        Self { mentions: Vec::new(), others: true }
+    }
+}
+
+impl FromStr for Selection {
+    type Err = UnknownController;
+
+    fn from_str(list: &str) -> Result<Self, UnknownController> {
+        let terms = list.split(',').map(str::trim).filter(|term| !term.is_empty());
+        let mention = |term: &str| {
+            let name = term.strip_prefix('-').unwrap_or(term);
+            let known = Controller::ALL.into_iter().find(|controller| controller.names().contains(&name));
+            known.map(|controller| (controller, name == term)).ok_or_else(|| UnknownController(name.into()))
+        };
+        let mentions = terms.clone().filter(|term| *term != "*").map(mention).collect::<Result<_, _>>()?;
+        Ok(Self { mentions, others: terms.clone().any(|term| term == "*") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_selects_as_in_kube_controller_manager() {
+        for (list, expected) in [
+            ("*", [true; 4]),
+            ("", [false; 4]),
+            ("*,-garbagecollector", [false, true, true, true]),
+            ("namespace-controller, serviceaccount", [false, true, true, false]),
+            ("-namespace,namespace,*", [true, false, true, true]),
+        ] {
+            let selection: Selection = list.parse().unwrap();
+            assert_eq!(Controller::ALL.map(|controller| selection.runs(controller)), expected, "{list}");
+        }
+        assert!("*,-deployment".parse::<Selection>().unwrap_err().to_string().starts_with("\"deployment\" is not"));
+    }
+}

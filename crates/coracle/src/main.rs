@@ -1,0 +1,61 @@
+//! The `coracle` command. It parses flags and wires the libraries together.
+
+mod flags;
+mod guardian;
+mod run;
+mod signals;
+mod up;
+
+use std::{process::ExitCode, time::Instant};
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A Kubernetes 1.34 API with real deletion, ready in milliseconds
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The least severe messages to print: off, error, warn, info, debug or trace
+    #[arg(long, global = true, env = "CORACLE_LOG", default_value = "warn", value_name = "LEVEL")]
+    log: tracing::level_filters::LevelFilter,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Up(up::Up),
+    Run(run::Run),
+    #[command(name = guardian::COMMAND, hide = true)]
+    Guardian(guardian::Guardian),
+}
+
+fn main() -> ExitCode {
+    let (started, Arguments { log, command }) = (Instant::now(), Arguments::parse());
+    tracing_subscriber::fmt().with_max_level(log).with_target(false).with_writer(std::io::stderr).init();
+    let outcome = match command {
+        Command::Up(up) => up.serve(started),
+        Command::Run(run) => run.execute(),
+        Command::Guardian(guardian) => guardian.watch(),
+    };
+    outcome.unwrap_or_else(|error| {
+        complain(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// Unlike `eprintln!`, it does not panic if the reader has gone.
+fn complain(message: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "coracle: {message}");
+}
+
+fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(work);
+    // The store is closed by now, and freeing every cache would only delay the exit.
+    runtime.shutdown_background();
+    outcome
+}

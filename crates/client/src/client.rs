@@ -1,12 +1,13 @@
 use std::{fmt, sync::Arc};
 
+use bytes::Bytes;
 use coracle_transport::{Body, BoxError};
 use http::{Request, Response};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Resource, core::DynamicObject};
 use tower::{Service, ServiceExt, util::BoxCloneSyncService};
 
-use crate::{Api, Config, ResourceType, Result, connection::Connection, discovery};
+use crate::{Api, Config, ResourceType, Result, connection::Connection, discovery, warnings::Warnings};
 
 /// A connection to one cluster, for every group and kind. Clones are cheap, and share it.
 #[derive(Clone)]
@@ -14,6 +15,7 @@ pub struct Client {
     pub(crate) connection: Arc<Connection>,
     pub(crate) discovered: Arc<discovery::Cache>,
     pub(crate) observer: Option<Observer>,
+    warnings: Warnings,
 }
 
 type Observer = Arc<dyn Fn(&Written<'_>) + Send + Sync>;
@@ -57,7 +59,12 @@ impl Client {
     }
 
     fn over(connection: Connection) -> Self {
-        Self { connection: Arc::new(connection), discovered: Arc::default(), observer: None }
+        Self {
+            connection: Arc::new(connection),
+            discovered: Arc::default(),
+            observer: None,
+            warnings: Warnings::default(),
+        }
     }
 
     /// The namespace that the configuration chose.
@@ -88,7 +95,22 @@ impl Client {
 
     /// Sends any request, with credentials, limits and retries. Its URI is a path. A status of 400 or more is an error.
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Body>> {
-        self.connection.open(request.map(Into::into)).await
+        self.open(request.map(Into::into)).await
+    }
+
+    pub(crate) async fn open(&self, mut request: Request<Bytes>) -> Result<Response<Body>> {
+        request.extensions_mut().insert(self.warnings.clone());
+        self.connection.open(request).await
+    }
+
+    pub(crate) async fn fetch(&self, mut request: Request<Bytes>) -> Result<Bytes> {
+        request.extensions_mut().insert(self.warnings.clone());
+        self.connection.fetch(request).await
+    }
+
+    /// A clone that gives the server's warnings to `handler`. By default each distinct one is logged once.
+    pub fn on_warning(&self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { warnings: Warnings::new(handler), ..self.clone() }
     }
 
     /// A clone that reports each write of one object to `observer`, before the call returns. Dry runs are left out.

@@ -146,7 +146,7 @@ impl Client {
 
     async fn document<T: DeserializeOwned>(&self, path: &str, accept: &str) -> Result<T> {
         let request = http::Request::get(path).header(ACCEPT, accept).body(Default::default());
-        wire::decode(&self.connection.fetch(request.map_err(|cause| Error::Request(cause.to_string()))?).await?)
+        wire::decode(&self.fetch(request.map_err(|cause| Error::Request(cause.to_string()))?).await?)
     }
 }
 

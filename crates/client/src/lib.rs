@@ -29,6 +29,7 @@ mod connection;
 mod discovery;
 mod error;
 mod resource;
+mod warnings;
 mod wire;
 
 pub use api::Api;

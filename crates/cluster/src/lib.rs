@@ -98,8 +98,9 @@ impl Cluster {
         let credentials = Credentials::new(folder.as_ref(), options.store == Store::File, address.ip())?;
 
         let stopping = CancellationToken::new();
-        let mut manager =
-            Manager::new(Client::from_service(server.service(Caller::administrator("system:kube-controller-manager"))));
+        let own = Client::from_service(server.service(Caller::administrator("system:kube-controller-manager")));
+        // They visit every kind, deprecated or not.
+        let mut manager = Manager::new(own.on_warning(|_| {}));
         manager.shutdown_grace(CONTROLLER_GRACE);
         let client = Client::from_service(server.service(Caller::administrator(ADMINISTRATOR)));
         // The collector would take a dependent for garbage if its owner came later in the manifests.

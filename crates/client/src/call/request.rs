@@ -184,12 +184,12 @@ impl Request {
 
     /// For a reply that goes on arriving.
     pub(super) async fn open(&self) -> Result<Response<Body>> {
-        self.endpoint.client.connection.open(self.build()?).await
+        self.endpoint.client.open(self.build()?).await
     }
 
     /// The reply's JSON, or its `Status` if that is all it has.
     pub(super) async fn fetch(&self) -> Result<Reply<Bytes>> {
-        let json = self.endpoint.client.connection.fetch(self.build()?).await?;
+        let json = self.endpoint.client.fetch(self.build()?).await?;
         let head = Head::of(&json);
         let status = head.is_status().then(|| wire::success(&json)).transpose()?;
         self.report(&head, status.as_ref().map(|status| &*status.details.uid));

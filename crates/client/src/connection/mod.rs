@@ -7,11 +7,10 @@ mod throttle;
 use std::{io::Read, time::Duration};
 
 use bytes::Bytes;
-use coracle_schema::text::printable;
 use coracle_transport::{Body, BoxError};
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode,
-    header::{ACCEPT_ENCODING, CONTENT_ENCODING, RETRY_AFTER, USER_AGENT, WARNING},
+    header::{ACCEPT_ENCODING, CONTENT_ENCODING, RETRY_AFTER, USER_AGENT},
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use session::Sessions;
@@ -19,7 +18,7 @@ use throttle::Throttle;
 use tokio::time::{Instant, sleep, timeout};
 use tower::{ServiceExt, util::BoxCloneSyncService};
 
-use crate::{Config, Error, Result, wire};
+use crate::{Config, Error, Result, warnings::Warnings, wire};
 
 const MAX_REPLY_BYTES: usize = 2 << 30;
 const MAX_ERROR_BYTES: usize = 4 << 20;
@@ -103,6 +102,7 @@ impl Connection {
             throttle.take().await;
         }
         let mut request = request.clone();
+        let warnings: Warnings = request.extensions_mut().remove().unwrap_or_default();
         for (name, value) in &self.headers {
             if name != USER_AGENT || !request.headers().contains_key(name) {
                 request.headers_mut().append(name, value.clone());
@@ -114,11 +114,7 @@ impl Connection {
             }
             Route::Dialled(sessions) => sessions.send(&self.config, &request).await?,
         };
-        for warning in response.headers().get_all(WARNING) {
-            let quoted = String::from_utf8_lossy(warning.as_bytes());
-            let text = quoted.split_once('"').map_or(&*quoted, |(_, text)| text.strip_suffix('"').unwrap_or(text));
-            tracing::warn!("{}", printable(&text.replace("\\\"", "\"")));
-        }
+        warnings.report(response.headers());
         Ok(response)
     }
 }

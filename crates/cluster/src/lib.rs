@@ -103,8 +103,6 @@ impl Cluster {
         let mut manager = Manager::new(own.on_warning(|_| {}));
         manager.shutdown_grace(CONTROLLER_GRACE);
         let client = Client::from_service(server.service(Caller::administrator(ADMINISTRATOR)));
-        // The collector would take a dependent for garbage if its owner came later in the manifests.
-        options.manifests.load(&client).await?;
         coracle_controllers::register(&mut manager, &controllers, credentials.authority());
         let controllers = tokio::spawn(manager.run_until(stopping.clone().cancelled_owned()));
 
@@ -121,6 +119,7 @@ impl Cluster {
             server,
             published: None,
         };
+        options.manifests.load(&cluster.client).await?;
         if let Some(folder) = folder {
             let path = folder.path().join(KUBECONFIG);
             folder

@@ -229,8 +229,9 @@ impl World {
                 self.delete(item, propagation);
             }
             Write::SetOwners(owners) => {
-                let mut dropped = self.owners(&item).filter(|owner| owners.iter().all(|kept| kept.uid != *owner.uid()));
-                assert!(dropped.all(|owner| owner.marked), "seed {seed}: {item:?} lost a living owner");
+                let is_dropped = |owner: &Item| owners.iter().all(|kept| kept.uid != *owner.uid());
+                let lost = self.owners(&item).any(|owner| !owner.marked && is_dropped(owner));
+                assert!(!lost, "seed {seed}: {item:?} lost a living owner");
                 self.store(Item { owners: owners.into(), ..item });
             }
             Write::RemoveFinalizer(finalizer) => {

@@ -41,6 +41,8 @@ pub(crate) struct Resource {
     pub(crate) message: Option<&'static Message>,
     /// A custom resource's definition, as of the last change to what is served.
     pub(crate) definition: Option<Arc<Stored>>,
+    /// Whether that definition is being deleted.
+    pub(crate) terminating: bool,
     /// The warning that every request gets.
     pub(crate) deprecation: Option<String>,
     pub(crate) traits: Traits,
@@ -91,6 +93,7 @@ impl Resource {
             conversion,
             message: Message::of_kind(facts.api_version, facts.kind),
             definition: None,
+            terminating: false,
             deprecation: kinds::deprecation(facts.api_version, facts.kind).map(String::from),
             traits: Traits::of(group, facts.plural),
             rules: kinds::rules(group, facts.plural),
@@ -236,6 +239,10 @@ impl Catalog {
     pub(crate) fn definitions(&self) -> &Arc<Resource> {
         self.resource("apiextensions.k8s.io", "v1", "customresourcedefinitions").expect("definitions are built in")
     }
+}
+
+pub(crate) fn is_builtin_group(group: &str) -> bool {
+    BUILTIN.iter().any(|resource| resource.group == group)
 }
 
 /// Whether a name such as `deployments.apps` is taken by a built-in resource.

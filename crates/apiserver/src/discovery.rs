@@ -79,7 +79,7 @@ pub(crate) fn resource_list(version: &Version) -> Value {
         let Resource { plural, namespaced, .. } = &**resource;
         let mut entry = json!({
             "name": plural, "singularName": resource.singular, "namespaced": namespaced, "kind": resource.kind,
-            "verbs": resource.verbs,
+            "verbs": advertised_verbs(resource),
         });
         if resource.verbs.contains(&"watch") {
             entry.set("storageVersionHash", storage_version_hash(resource));
@@ -97,6 +97,12 @@ pub(crate) fn resource_list(version: &Version) -> Value {
     let mut list = json!({"kind": "APIResourceList", "groupVersion": version.api_version, "resources": entries});
     list.set("apiVersion", (version.api_version != "v1").then_some("v1"));
     list
+}
+
+/// A resource that is going away offers no writes, though updates still work so that finalizers can be cleared.
+fn advertised_verbs(resource: &Resource) -> Vec<&'static str> {
+    let withdrawn = |verb: &str| resource.terminating && matches!(verb, "create" | "update" | "patch");
+    resource.verbs.iter().copied().filter(|verb| !withdrawn(verb)).collect()
 }
 
 fn storage_version_hash(resource: &Resource) -> String {
@@ -143,7 +149,7 @@ fn aggregated_resource(resource: &Resource) -> Value {
         json!({"subresource": name, "responseKind": response(*api_version, kind), "verbs": verbs})
     });
     let mut entry = json!({
-        "resource": resource.plural, "singularResource": resource.singular, "verbs": resource.verbs,
+        "resource": resource.plural, "singularResource": resource.singular, "verbs": advertised_verbs(resource),
         "responseKind": response(None, &resource.kind),
         "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
     });

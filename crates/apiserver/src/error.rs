@@ -83,6 +83,12 @@ impl ApiError {
         Self::new(StatusCode::CONFLICT, "Conflict", message).about(group, kind, name)
     }
 
+    pub(crate) fn precondition(resource: &Resource, name: &str, field: &str, given: &str, actual: &str) -> Self {
+        let cause =
+            format_args!("Precondition failed: {field} in precondition: {given}, {field} in object meta: {actual}");
+        Self::conflict(&resource.group, &resource.plural, name, cause)
+    }
+
     pub(crate) fn forbidden(group: &str, plural: &str, name: &str, cause: impl Display) -> Self {
         let subject = match (Qualified(plural, group), name) {
             (Qualified("", _), _) => "forbidden".into(),
@@ -102,10 +108,13 @@ impl ApiError {
         Self::new(StatusCode::GONE, "Expired", message)
     }
 
+    pub(crate) fn timeout(cause: impl Display) -> Self {
+        Self::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", format_args!("Timeout: {cause}"))
+    }
+
     pub(crate) fn future_revision(asked: Revision, current: Revision) -> Self {
-        let message = format_args!("Timeout: Too large resource version: {asked}, current: {current}");
         let cause = json!({"reason": "ResourceVersionTooLarge", "message": "Too large resource version"});
-        Self::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", message)
+        Self::timeout(format_args!("Too large resource version: {asked}, current: {current}"))
             .with("details", json!({"causes": [cause], "retryAfterSeconds": 1}))
     }
 

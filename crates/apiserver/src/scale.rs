@@ -5,11 +5,19 @@ use serde_json::{Value, json};
 use crate::{
     error::{ApiError, Result},
     object::{Json, Object},
+    table::{AGE, Column},
     validation::Problems,
 };
 
 pub(crate) const API_VERSION: &str = "autoscaling/v1";
 pub(crate) const KIND: &str = "Scale";
+
+pub(crate) const COLUMNS: &[Column] = &[
+    Column::text("Name", |scale, _| scale.name().into()),
+    Column::text("Desired", |scale, _| scale.at("spec.replicas").int().into()).typed("integer"),
+    Column::text("Available", |scale, _| scale.at("status.replicas").int().into()).typed("integer"),
+    AGE,
+];
 
 /// Where a kind keeps what a `Scale` shows.
 #[derive(Clone)]

@@ -22,6 +22,7 @@ pub(crate) fn apply(mut object: Value, patch: &Value) -> Result<Value, Error> {
     for (index, step) in steps.iter().enumerate() {
         let failed =
             |cause: &dyn std::fmt::Display| Error::Inapplicable(format!("JSON patch operation {index}: {cause}"));
+        let step = standardized(step, &object);
         let mut operation = serde_json::from_value(step.clone()).map_err(|error| failed(&error))?;
         let placed = match &operation {
             PatchOperation::Add(_) | PatchOperation::Replace(_) => Some(&step["value"]),
@@ -53,6 +54,36 @@ pub(crate) fn apply(mut object: Value, patch: &Value) -> Result<Value, Error> {
             .map_err(|error| failed(&format_args!("{} at {:?}", error.kind, error.path.as_str())))?;
     }
     Ok(object)
+}
+
+/// Kubernetes takes a missing value as null, and a negative index as counting from the end of its list.
+fn standardized(step: &Value, object: &Value) -> Value {
+    let mut step = step.clone();
+    step["value"] = step["value"].take();
+    // These make the list longer, so -1 is the place after its last item.
+    let inserts = matches!(step["op"].as_str(), Some("add" | "copy"));
+    for (field, inserts) in [("path", inserts), ("from", false)] {
+        if let Some(pointer) = step[field].as_str().filter(|pointer| pointer.contains("/-")) {
+            step[field] = counted_from_the_start(pointer, object, inserts).into();
+        }
+    }
+    step
+}
+
+fn counted_from_the_start(pointer: &str, object: &Value, inserts: bool) -> String {
+    let (mut resolved, mut parent) = (String::new(), Some(object));
+    let mut tokens = pointer.split('/').peekable();
+    resolved.extend(tokens.next());
+    while let Some(name) = tokens.next() {
+        let last = tokens.peek().is_none();
+        let length = parent.and_then(Value::as_array).map(|items| items.len() + usize::from(inserts && last));
+        let back = name.strip_prefix('-').and_then(|digits| digits.parse().ok()).filter(|back| *back > 0);
+        let index = length.zip(back).and_then(|(length, back)| length.checked_sub(back));
+        let segment = index.map_or_else(|| format!("/{name}"), |index| format!("/{index}"));
+        parent = parent.and_then(|parent| parent.pointer(&segment));
+        resolved.push_str(&segment);
+    }
+    resolved
 }
 
 fn is_vacant_field(object: &Value, path: &str) -> bool {

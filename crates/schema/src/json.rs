@@ -17,8 +17,38 @@ pub struct Document {
     pub duplicates: Vec<String>,
 }
 
-/// Reads one JSON document.
+/// Reads one JSON document. As in Go, what is not Unicode in a string becomes U+FFFD.
 pub fn parse(bytes: &[u8]) -> Result<Document, DecodeError> {
+    parse_unicode(bytes).or_else(|error| match as_unicode(bytes) {
+        repaired if repaired == bytes => Err(error),
+        repaired => parse_unicode(&repaired),
+    })
+}
+
+/// Replaces bytes that are not UTF-8, and escapes that are half of a surrogate pair.
+fn as_unicode(bytes: &[u8]) -> Vec<u8> {
+    const ESCAPE: usize = br"\u0000".len();
+    let mut text = String::from_utf8_lossy(bytes).into_owned().into_bytes();
+    let unit = |text: &[u8], at: usize| {
+        let digits = text.get(at..at + ESCAPE)?.strip_prefix(br"\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut at = 0;
+    while at < text.len() {
+        at += match unit(&text, at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(&text, at + ESCAPE), Some(0xDC00..=0xDFFF)) => 2 * ESCAPE,
+            Some(0xD800..=0xDFFF) => {
+                text[at..at + ESCAPE].copy_from_slice(br"\ufffd");
+                ESCAPE
+            }
+            _ if text[at] == b'\\' => 2,
+            _ => 1,
+        };
+    }
+    text
+}
+
+fn parse_unicode(bytes: &[u8]) -> Result<Document, DecodeError> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     let document = Document::read(&mut reader, Dialect::Json).and_then(|document| reader.end().map(|()| document));
     document.map_err(|error| DecodeError::new(error.to_string()))

@@ -65,6 +65,7 @@ pub(super) fn resource(
         },
         message: None,
         definition: Some(stored.clone()),
+        terminating: definition.is_marked(),
         deprecation,
         traits: Traits::CUSTOM,
         rules: Box::new(Custom { scale }),
@@ -80,8 +81,9 @@ impl Rules for Custom {
     fn warn(&self, object: &Value, write: &Write<'_>, warnings: &mut Vec<String>) {
         let plain = object.finalizers().iter().filter(|name| metadata::is_plain_finalizer(name));
         for name in plain.filter(|name| !write.old.is_some_and(|old| old.has_finalizer(name.text()))).take(16) {
+            let advice = if name.text().contains('.') { " including a path (/)" } else { "" };
             warnings.push(format!(
-                "metadata.finalizers: {name}: prefer a domain-qualified finalizer name including a path (/) to avoid \
+                "metadata.finalizers: {name}: prefer a domain-qualified finalizer name{advice} to avoid \
                  accidental conflicts with other finalizer writers"
             ));
         }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use coracle_store::{CommitError, Key, Record, Revision, Transaction};
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio_util::sync::DropGuard;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{CLEANUP_FINALIZER, COLLECTION, cleanup, custom, naming};
 use crate::{
@@ -46,10 +46,10 @@ struct Known {
 }
 
 struct Served {
-    /// Its UID, generation and accepted names. While these stay, so do its resources and their watches.
+    /// Its UID, generation and accepted names. While these stay, so do the watches of its resources.
     identity: [Value; 3],
     resources: Vec<Arc<Resource>>,
-    _retire: DropGuard,
+    retire: DropGuard,
 }
 
 impl Publisher {
@@ -89,9 +89,17 @@ impl Publisher {
         naming::settle(&mut definition, &taken, Timestamp::now());
         let (uid, accepted_names) = (definition.meta()["uid"].clone(), definition.at("status.acceptedNames").clone());
         let identity = [uid.clone(), definition.meta()["generation"].clone(), accepted_names.clone()];
-        let served = old.as_mut().and_then(|old| old.served.take_if(|served| served.identity == identity));
-        let served =
-            served.or_else(|| naming::is_established(&definition).then(|| serve(stored, &definition, identity)));
+        let served = match old.as_mut().and_then(|old| old.served.take_if(|served| served.identity == identity)) {
+            // Watches outlive the marking, so that they see the cleanup.
+            Some(served) if definition.is_marked() => {
+                Some(Served { resources: resources(stored, &definition, served.retire.token()), ..served })
+            }
+            Some(served) => Some(served),
+            None => naming::is_established(&definition).then(|| {
+                let retired = CancellationToken::new();
+                Served { identity, resources: resources(stored, &definition, &retired), retire: retired.drop_guard() }
+            }),
+        };
         let cleanup = (definition.is_marked() && definition.has_finalizer(CLEANUP_FINALIZER)).then(|| {
             let running = old.and_then(|old| old.cleanup.take_if(|(of, _)| *of == uid));
             running.unwrap_or_else(|| (uid, cleanup::start(&self.server, stored, &definition)))
@@ -113,9 +121,7 @@ impl Publisher {
     }
 }
 
-fn serve(stored: &Arc<Stored>, definition: &Value, identity: [Value; 3]) -> Served {
-    let retired = tokio_util::sync::CancellationToken::new();
+fn resources(stored: &Arc<Stored>, definition: &Value, retired: &CancellationToken) -> Vec<Arc<Resource>> {
     let versions = definition.at("spec.versions").items().iter().filter(|version| version["served"] == true);
-    let resources = versions.map(|version| Arc::new(custom::resource(stored, definition, version, &retired))).collect();
-    Served { identity, resources, _retire: retired.drop_guard() }
+    versions.map(|version| Arc::new(custom::resource(stored, definition, version, retired))).collect()
 }

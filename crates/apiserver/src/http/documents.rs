@@ -1,38 +1,47 @@
 //! The paths that are not objects: discovery, OpenAPI, version and health.
 
+use coracle_schema::Message;
 use coracle_transport::Body;
 use http::{
     HeaderValue, Method, Response, StatusCode,
-    header::{CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY},
+    header::{CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY},
 };
 use serde_json::{Value, json};
 
 use super::{
     Call,
     media::{self, Format},
-    page_not_found, reply, reply_text, reply_value,
+    page_not_found, reply, reply_text, reply_value, unclaimed,
 };
 use crate::{
     catalog::Catalog,
     discovery::{self, Tagged},
     error::{ApiError, Result},
+    object::Json,
     openapi,
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 pub(super) fn serve(call: &Call<'_>, method: &Method, path: &str) -> Result<Response<Body>> {
-    if ![Method::GET, Method::HEAD].contains(method) {
+    let response = find(call, path)?;
+    if response.status() != StatusCode::NOT_FOUND && ![Method::GET, Method::HEAD].contains(method) {
         return Err(ApiError::method_not_allowed());
     }
+    Ok(response)
+}
+
+fn find(call: &Call<'_>, path: &str) -> Result<Response<Body>> {
     let catalog = call.server.catalog();
     let segments: Vec<_> = path.trim_matches('/').split('/').collect();
     let document = match segments[..] {
+        [_, "", ..] => None,
         [""] => Some(paths(&catalog)),
         ["version"] => Some(discovery::version()),
         [check @ ("healthz" | "livez" | "readyz")] | [check @ ("healthz" | "livez" | "readyz"), "ping"] => {
             return Ok(health(call, check));
         }
+        [check @ "readyz", "shutdown"] => return Ok(health(call, check)),
         ["api"] if wants_aggregated(call) => {
             return Ok(tagged(call, AGGREGATED, &discovery::aggregated(&catalog).core));
         }
@@ -41,22 +50,36 @@ pub(super) fn serve(call: &Call<'_>, method: &Method, path: &str) -> Result<Resp
         }
         ["api"] => Some(discovery::core_versions(call.server.options.address)),
         ["apis"] => Some(discovery::group_list(&catalog)),
-        ["api", version] => catalog.version("", version).map(discovery::resource_list),
+        ["api", version] => return resource_list(call, &catalog, "", version),
         ["apis", group] => catalog.group(group).map(discovery::group),
-        ["apis", group, version] if catalog.group(group).is_some() => {
-            Some(discovery::resource_list(catalog.version(group, version).ok_or_else(ApiError::no_such_path)?))
-        }
+        ["apis", group, version] => return resource_list(call, &catalog, group, version),
         ["openapi", "v2"] => return Err(ApiError::not_implemented("OpenAPI v2; use /openapi/v3")),
         ["openapi", "v3"] => Some(openapi::index(&catalog)),
         ["openapi", "v3", "api", version] => return schemas(call, &catalog, "", version),
         ["openapi", "v3", "apis", group, version] => return schemas(call, &catalog, group, version),
         _ => None,
     };
-    let Some(document) = document else { return Ok(page_not_found()) };
-    Ok(reply_value(StatusCode::OK, text_format(call, Format::TEXT)?, &document))
+    document.map_or_else(|| Ok(page_not_found()), |document| negotiated(call, document))
 }
 
-fn text_format(call: &Call<'_>, formats: &[Format]) -> Result<Format> {
+fn resource_list(call: &Call<'_>, catalog: &Catalog, group: &str, version: &str) -> Result<Response<Body>> {
+    match catalog.version(group, version) {
+        Some(version) => negotiated(call, discovery::resource_list(version)),
+        None => unclaimed(group),
+    }
+}
+
+fn negotiated(call: &Call<'_>, mut document: Value) -> Result<Response<Body>> {
+    let message = Message::of_kind("v1", document["kind"].text());
+    let format = format(call, if message.is_some() { Format::ALL } else { Format::TEXT })?;
+    if let (Format::Protobuf, Some(message)) = (format, message) {
+        document.set("apiVersion", "v1");
+        message.normalize(&mut document).map_err(ApiError::internal)?;
+    }
+    Ok(reply_value(StatusCode::OK, format, &document))
+}
+
+fn format(call: &Call<'_>, formats: &[Format]) -> Result<Format> {
     let mut wanted = media::wanted(call.headers).into_iter().filter(|wanted| wanted.kind.is_empty());
     let found = wanted.find(|wanted| formats.contains(&wanted.format));
     found.map(|wanted| wanted.format).ok_or_else(|| media::not_acceptable(formats))
@@ -71,9 +94,14 @@ fn wants_aggregated(call: &Call<'_>) -> bool {
 
 fn schemas(call: &Call<'_>, catalog: &Catalog, group: &str, version: &str) -> Result<Response<Body>> {
     let Some(version) = catalog.version(group, version) else { return Ok(page_not_found()) };
-    let document = openapi::document(version);
-    let mut response = tagged(call, text_format(call, &[Format::Json])?.media_type(), document);
-    if call.query.text("hash") == openapi::fingerprint(version) {
+    let hash = call.query.text("hash");
+    if !hash.is_empty() && hash != openapi::fingerprint(version) {
+        let mut moved = reply_text(StatusCode::MOVED_PERMANENTLY, "");
+        moved.headers_mut().extend(HeaderValue::try_from(openapi::url(version)).map(|url| (LOCATION, url)));
+        return Ok(moved);
+    }
+    let mut response = tagged(call, format(call, &[Format::Json])?.media_type(), openapi::document(version));
+    if !hash.is_empty() {
         response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, immutable, max-age=31536000"));
     }
     Ok(response)

@@ -24,7 +24,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::{
-    Caller, Server, auth,
+    Caller, Server, auth, catalog,
     error::{ApiError, Result},
     object::Json,
     verbs::MAX_OBJECT_BYTES,
@@ -48,11 +48,15 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
     let outcome = async {
         let route = Route::new(&head.method, head.uri.path(), &query);
         let route = auth::authorize(caller, &head.headers, route)?.into_route();
-        let call = Call { server, headers: &head.headers, query: &query, body: read(body, head.version).await? };
-        let response = match route {
-            Route::Document { method, path } => documents::serve(&call, &method, &path)?,
-            Route::Resource(target) => resources::serve(&call, &target, &mut warnings).await?,
+        let work = async {
+            let call = Call { server, headers: &head.headers, query: &query, body: read(body, head.version).await? };
+            match route {
+                Route::Document { method, path } => documents::serve(&call, &method, &path),
+                Route::Resource(target) => resources::serve(&call, &target, &mut warnings).await,
+            }
         };
+        let late = |_| ApiError::timeout("request did not complete within the allotted timeout");
+        let response = timeout(query.patience()?, work).await.map_err(late)??;
         if query.flag("pretty") == Some(true) {
             return indented(response).await;
         }
@@ -75,9 +79,7 @@ async fn read(mut body: Body, version: Version) -> Result<Bytes> {
             Err(ApiError::too_large(format_args!("limit is {MAX_OBJECT_BYTES}")))
         }
         Ok(Err(cause)) => Err(ApiError::bad_request(format_args!("cannot read the body: {cause}"))),
-        Err(_) => {
-            Err(ApiError::new(StatusCode::GATEWAY_TIMEOUT, "Timeout", "Timeout: the body did not arrive in time"))
-        }
+        Err(_) => Err(ApiError::timeout("the body did not arrive in time")),
     }
 }
 
@@ -100,6 +102,11 @@ fn reply_text(code: StatusCode, text: impl Into<String>) -> Response<Body> {
 /// What Go's router says of a path that nothing claims.
 fn page_not_found() -> Response<Body> {
     reply_text(StatusCode::NOT_FOUND, "404 page not found\n")
+}
+
+/// A path that a group does not have. Only the built-in groups answer with a `Status`.
+fn unclaimed(group: &str) -> Result<Response<Body>> {
+    if catalog::is_builtin_group(group) { Err(ApiError::no_such_path()) } else { Ok(page_not_found()) }
 }
 
 fn failure(error: &ApiError, headers: &HeaderMap) -> Response<Body> {

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use coracle_schema::Message;
+use coracle_schema::{
+    Message,
+    selector::{FieldSelector, FieldTerm},
+};
+use coracle_store::Revision;
 use serde_json::{Value, json};
 
 use super::{media::Format, query::Query, route::Verb};
@@ -25,13 +29,32 @@ fn verdict(kind: &str, problems: &Problems) -> Result<()> {
 /// `name` is the one in the path, as in the old `/watch/` routes.
 pub(super) fn selection(query: &Query, resource: &Resource, namespace: &str, name: &str) -> Result<Selection> {
     let labels = query.text("labelSelector").parse().map_err(ApiError::bad_request)?;
-    let fields = query.text("fieldSelector").parse().map_err(ApiError::bad_request)?;
+    let fields: FieldSelector = query.text("fieldSelector").parse().map_err(ApiError::bad_request)?;
+    let repeats_name = |term: &FieldTerm| term.field == "metadata.name" && term.equal && term.value == name;
+    if !name.is_empty() && !fields.terms().is_empty() && !fields.terms().iter().any(repeats_name) {
+        return Err(ApiError::bad_request("fieldSelector metadata.name doesn't match requested name"));
+    }
     Selection::new(resource, namespace, name, labels, &fields)
+}
+
+/// The revision that the object must not be older than.
+pub(super) fn get(query: &Query) -> Result<Revision> {
+    if query.flag("export") == Some(true) {
+        return Err(ApiError::bad_request("the export parameter, deprecated since v1.14, is no longer supported"));
+    }
+    Ok(query.revision()?.unwrap_or(0))
+}
+
+/// The page size of a list and the seconds of a watch. Each verb refuses a malformed value of either.
+fn bounds(query: &Query) -> Result<[Option<u64>; 2]> {
+    let positive = |number: Option<i64>| number.filter(|number| *number > 0).map(i64::unsigned_abs);
+    Ok([query.integer("limit")?, query.integer("timeoutSeconds")?].map(positive))
 }
 
 pub(super) fn list(query: &Query) -> Result<ListOptions<'_>> {
     let (revision, matching, token) = (query.revision()?, query.text(MATCH), query.text("continue"));
-    let limit = query.integer("limit")?.and_then(|limit| usize::try_from(limit).ok()).filter(|limit| *limit > 0);
+    let [limit, _] = bounds(query)?;
+    let limit = limit.and_then(|limit| usize::try_from(limit).ok());
     let mut problems = Problems::default();
     if !matching.is_empty() {
         if revision.is_none() {
@@ -65,7 +88,7 @@ pub(super) fn list(query: &Query) -> Result<ListOptions<'_>> {
 
 pub(super) fn watch(query: &Query) -> Result<WatchOptions> {
     let (revision, matching) = (query.revision()?.unwrap_or(0), query.text(MATCH));
-    let streaming = query.flag("sendInitialEvents");
+    let ([_, seconds], streaming) = (bounds(query)?, query.flag("sendInitialEvents"));
     let mut problems = Problems::default();
     if streaming.is_some() && matching != "NotOlderThan" {
         problems.forbidden(MATCH, "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan");
@@ -76,15 +99,17 @@ pub(super) fn watch(query: &Query) -> Result<WatchOptions> {
                 .forbidden(MATCH, "resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided");
         }
         problems.one_of(MATCH, matching, &["NotOlderThan"]);
+    }
+    // A watch from the present implies the match.
+    if !matching.is_empty() || revision == 0 {
         refuse_match_with_token(query, &mut problems);
     }
     verdict("ListOptions", &problems)?;
-    let seconds = query.integer("timeoutSeconds")?.filter(|seconds| *seconds > 0);
     Ok(WatchOptions {
         revision,
         initial_events: streaming.unwrap_or(revision == 0),
         bookmarks: query.flag("allowWatchBookmarks") == Some(true),
-        timeout: seconds.map(|seconds| Duration::from_secs(seconds.min(u32::MAX.into()).unsigned_abs())),
+        timeout: seconds.map(|seconds| Duration::from_secs(seconds.min(u32::MAX.into()))),
     })
 }
 

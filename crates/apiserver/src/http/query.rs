@@ -1,6 +1,9 @@
 //! The query string, read as Kubernetes reads it.
 
+use std::time::Duration;
+
 use coracle_store::Revision;
+use jiff::SignedDuration;
 
 use crate::error::{ApiError, Result};
 
@@ -28,6 +31,19 @@ impl Query {
     pub(super) fn integer(&self, name: &str) -> Result<Option<i64>> {
         let invalid = |text| ApiError::bad_request(format_args!("{name}: parsing {text:?}: invalid syntax"));
         self.all(name).next().map(|text| text.parse().map_err(|_| invalid(text))).transpose()
+    }
+
+    /// How long the client will wait, given as Go writes a duration. Zero and less mean no limit.
+    pub(super) fn patience(&self) -> Result<Duration> {
+        match self.text("timeout") {
+            "" | "0" => Ok(Duration::MAX),
+            text => match text.parse::<SignedDuration>() {
+                Ok(limit) => Ok(if limit.is_positive() { limit.unsigned_abs() } else { Duration::MAX }),
+                Err(_) => Err(ApiError::bad_request(format_args!(
+                    "invalid timeout specified in the request URL - time: invalid duration {text:?}"
+                ))),
+            },
+        }
     }
 
     pub(super) fn revision(&self) -> Result<Option<Revision>> {

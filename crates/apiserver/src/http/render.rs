@@ -21,7 +21,8 @@ use super::{
 use crate::{
     catalog::Resource,
     error::{ApiError, Result},
-    object::Json,
+    object::{Json, Object},
+    scale,
     stored::Stored,
     table::Column,
     verbs::{Event, Page},
@@ -99,12 +100,18 @@ impl Renderer {
                 Ok(json.into())
             }
             (_, Format::Protobuf) => Ok(self.envelope(false, &self.bare_protobuf(stored)?).seal().into()),
-            (View::Table(row), _) => {
-                let table =
-                    self.table(row, json!({"resourceVersion": stored.metadata()["resourceVersion"]}), [stored])?;
-                Ok(self.format.encode(&table).1.into())
-            }
+            (View::Table(row), _) => self.single_row(row, self.resource.rules.columns(), stored),
             (_, Format::Yaml) => Ok(self.format.encode(&self.value(stored)?).1.into()),
+        }
+    }
+
+    /// A `Scale` has columns of its own, and is in no version of the resource.
+    pub(super) fn scale(&mut self, scale: Value) -> Result<Bytes> {
+        let revision = scale.meta()["resourceVersion"].text().parse().unwrap_or(0);
+        match self.view {
+            View::Whole => Ok(self.format.encode(&scale).1.into()),
+            View::Metadata => self.object(&Stored::transient(&scale, revision)),
+            View::Table(row) => self.single_row(row, scale::COLUMNS, &Stored::transient(&scale, revision)),
         }
     }
 
@@ -112,8 +119,11 @@ impl Renderer {
         let mut metadata = json!({"resourceVersion": page.revision.to_string()});
         metadata.set("continue", page.next);
         metadata.set("remainingItemCount", page.remaining);
+        if self.view == View::Whole && self.resource.message.is_none() {
+            metadata.set_default("continue", "");
+        }
         if let View::Table(row) = self.view {
-            let table = self.table(row, metadata, page.items.iter().map(Arc::as_ref))?;
+            let table = self.table(row, self.resource.rules.columns(), metadata, page.items.iter().map(Arc::as_ref))?;
             return Ok(self.format.encode(&table).1.into());
         }
         let items = match self.view {
@@ -240,14 +250,27 @@ impl Renderer {
         }))
     }
 
-    fn table<'a>(&mut self, row: Row, metadata: Value, items: impl IntoIterator<Item = &'a Stored>) -> Result<Value> {
-        let (columns, now) = (self.resource.rules.columns(), Timestamp::now());
+    fn single_row(&mut self, row: Row, columns: &[Column], stored: &Stored) -> Result<Bytes> {
+        let metadata = json!({"resourceVersion": stored.metadata()["resourceVersion"]});
+        let table = self.table(row, columns, metadata, [stored])?;
+        Ok(self.format.encode(&table).1.into())
+    }
+
+    fn table<'a>(
+        &mut self,
+        row: Row,
+        columns: &[Column],
+        metadata: Value,
+        items: impl IntoIterator<Item = &'a Stored>,
+    ) -> Result<Value> {
+        let now = Timestamp::now();
         let rows = items.into_iter().map(|stored| {
             let object = stored.value();
             let cells: Value = columns.iter().map(|column| column.cell(&object, now)).collect();
             let object = match row {
                 Row::Bare => Value::Null,
                 Row::Metadata => self.partial(stored),
+                Row::Object if object["kind"] != *self.resource.kind => object,
                 Row::Object => self.resource.convert(object, &self.resource.api_version)?,
             };
             Ok(Value::from_iter([("cells", cells), ("object", object)]))

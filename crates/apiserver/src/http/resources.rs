@@ -11,10 +11,11 @@ use serde_json::json;
 use super::{
     Call,
     media::{self, Format},
-    options, page_not_found,
+    options,
     render::{CHUNK_BYTES, Renderer},
     reply, reply_value,
     route::{Target, Verb},
+    unclaimed,
 };
 use crate::{
     catalog::Resource,
@@ -31,11 +32,9 @@ pub(super) struct Endless;
 
 pub(super) async fn serve(call: &Call<'_>, target: &Target, warnings: &mut Vec<String>) -> Result<Response<Body>> {
     let catalog = call.server.catalog();
-    if catalog.group(&target.group).is_none() {
-        return Ok(page_not_found());
-    }
-    let resource =
-        catalog.resource(&target.group, &target.version, &target.plural).ok_or_else(ApiError::no_such_path)?;
+    let Some(resource) = catalog.resource(&target.group, &target.version, &target.plural) else {
+        return unclaimed(&target.group);
+    };
     let part = resolve(resource, target)?;
     warnings.extend(resource.deprecation.clone());
     let renderer = Renderer::negotiate(resource, target.verb, call.headers, call.query)?;
@@ -52,9 +51,13 @@ fn resolve(resource: &Resource, target: &Target) -> Result<Part> {
     let (verbs, part) = match target.subresource.split('/').next().unwrap_or_default() {
         "" if target.verb == Verb::Create && !target.name.is_empty() => return Err(ApiError::method_not_allowed()),
         "" => (&resource.verbs, Some(Part::Main)),
-        name => {
-            (&resource.subresource(name).ok_or_else(ApiError::no_such_path)?.verbs, Part::named(&target.subresource))
-        }
+        // Only a proxy has paths below it.
+        name if name != target.subresource && name != "proxy" => return Err(ApiError::no_such_path()),
+        name => match resource.subresource(name) {
+            Some(subresource) => (&subresource.verbs, Part::named(name)),
+            None if resource.message.is_none() => return Err(ApiError::not_found(resource, &target.name)),
+            None => return Err(ApiError::no_such_path()),
+        },
     };
     if !verbs.contains(&target.verb.name()) || across_namespaces && !matches!(target.verb, Verb::List | Verb::Watch) {
         return Err(ApiError::method_not_allowed());
@@ -87,7 +90,7 @@ impl Exchange<'_> {
         let selection = || options::selection(query, self.resource, namespace, name);
         match verb {
             Verb::Get => {
-                let stored = self.collection.get(name, query.revision()?.unwrap_or(0))?;
+                let stored = self.collection.get(name, options::get(query)?)?;
                 self.object(StatusCode::OK, &stored)
             }
             Verb::List => {
@@ -95,7 +98,7 @@ impl Exchange<'_> {
                 Ok(reply(StatusCode::OK, self.renderer.format.media_type(), self.renderer.list(page)?))
             }
             Verb::Watch => {
-                let events = Events::new(self.call.server, self.resource, selection()?, &options::watch(query)?)?;
+                let events = Events::new(self.call.server, self.resource, selection()?, &options::watch(query)?);
                 Ok(event_stream(events, self.renderer))
             }
             Verb::Create => {
@@ -148,7 +151,7 @@ impl Exchange<'_> {
     fn object(mut self, code: StatusCode, stored: &Stored) -> Result<Response<Body>> {
         if self.part == Part::Scale {
             let scale = self.resource.rules.scale().view(&self.resource.read(stored)?);
-            return Ok(reply_value(code, self.renderer.format, &scale));
+            return Ok(reply(code, self.renderer.format.media_type(), self.renderer.scale(scale)?));
         }
         Ok(reply(code, self.renderer.format.media_type(), self.renderer.object(stored)?))
     }
@@ -170,13 +173,28 @@ impl Exchange<'_> {
     }
 }
 
-/// Events are written only as the client reads them, so a slow client holds no memory and delays no writer.
-fn event_stream(events: Events, renderer: Renderer) -> Response<Body> {
+/// A watch that cannot start says so in an event, too.
+fn event_stream(events: Result<Events>, renderer: Renderer) -> Response<Body> {
     let content_type = match renderer.format {
         Format::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         other => other.media_type(),
     };
-    let chunks = stream::unfold(Some((events, renderer)), |watch| async {
+    let chunks = match events {
+        Ok(events) => event_chunks(events, renderer),
+        Err(error) => {
+            let mut chunk = Vec::new();
+            renderer.write_error(&mut chunk, &error);
+            chunk.into()
+        }
+    };
+    let mut response = reply(StatusCode::OK, content_type, chunks);
+    response.extensions_mut().insert(Endless);
+    response
+}
+
+/// Events are written only as the client reads them, so a slow client holds no memory and delays no writer.
+fn event_chunks(events: Events, renderer: Renderer) -> Body {
+    Body::from_stream(stream::unfold(Some((events, renderer)), |watch| async {
         let (mut events, mut renderer) = watch?;
         let (mut chunk, mut next) = (Vec::new(), events.next().await?);
         loop {
@@ -189,8 +207,5 @@ fn event_stream(events: Events, renderer: Renderer) -> Response<Body> {
                 None => return Some((Ok(chunk.into()), Some((events, renderer)))),
             }
         }
-    });
-    let mut response = reply(StatusCode::OK, content_type, Body::from_stream(chunks));
-    response.extensions_mut().insert(Endless);
-    response
+    }))
 }

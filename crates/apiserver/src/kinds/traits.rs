@@ -12,6 +12,8 @@ pub(crate) struct Traits {
     pub(crate) created_with_status: bool,
     pub(crate) update_needs_version: bool,
     pub(crate) delete_returns_object: bool,
+    /// Other objects go with it. Kubernetes deletes such a kind by code of its own, which words a conflict differently.
+    pub(crate) has_contents: bool,
     /// The fields of `metadata` that a write to the status cannot change.
     pub(crate) metadata_kept_by_status: &'static [&'static str],
 }
@@ -55,6 +57,7 @@ impl Traits {
         created_with_status: false,
         update_needs_version: true,
         delete_returns_object: false,
+        has_contents: false,
         metadata_kept_by_status: ALL_METADATA,
     };
 
@@ -107,6 +110,7 @@ impl Traits {
                     "namespaces persistentvolumeclaims persistentvolumes pods podtemplates resource/ resourcequotas \
                      serviceaccounts services storage/",
                 ),
+            has_contents: among("customresourcedefinitions namespaces"),
             metadata_kept_by_status: match plural {
                 "pods" => &["ownerReferences"],
                 "deployments" => &["labels"],

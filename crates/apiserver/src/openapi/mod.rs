@@ -12,11 +12,16 @@ use crate::{
 };
 
 pub(crate) fn index(catalog: &Catalog) -> Value {
-    let entries = catalog.groups.iter().flat_map(|group| &group.versions).map(|version| {
-        let url = format!("/openapi/v3/{}?hash={}", version.path(), fingerprint(version));
-        (version.path(), json!({"serverRelativeURL": url}))
-    });
+    let entries = catalog
+        .groups
+        .iter()
+        .flat_map(|group| &group.versions)
+        .map(|version| (version.path(), json!({"serverRelativeURL": url(version)})));
     json!({"paths": entries.collect::<Value>()})
+}
+
+pub(crate) fn url(version: &Version) -> String {
+    format!("/openapi/v3/{}?hash={}", version.path(), fingerprint(version))
 }
 
 /// Changes whenever the document does, and costs nothing like making it. Clients cache by it for ever.

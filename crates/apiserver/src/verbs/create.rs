@@ -37,10 +37,10 @@ impl Collection<'_> {
             if let Some(prefix) = &prefix {
                 object.meta_mut().set("name", metadata::generate_name(prefix));
             }
-            let transaction = self.admit(Operation::Create, object.name())?;
+            let transaction = self.admit(Operation::Create, prefix.as_deref().unwrap_or(object.name()))?;
             resource.rules.prepare(&mut object, &write);
             self.validate(&object, &write, warnings)?;
-            if object.meta()["resourceVersion"].text().parse().is_ok_and(|revision: u64| revision > 0) {
+            if !dry_run && object.meta()["resourceVersion"].text().parse().is_ok_and(|revision: u64| revision > 0) {
                 let message = "resourceVersion should not be set on objects to be created";
                 return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
             }

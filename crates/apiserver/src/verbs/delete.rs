@@ -110,6 +110,9 @@ impl<'a> Collection<'a> {
         for (field, title, expected, explanation) in checks {
             let actual = object.meta()[field].text();
             if let Some(expected) = expected.as_ref().filter(|expected| *expected != actual) {
+                if self.resource.traits.has_contents {
+                    return Err(ApiError::precondition(self.resource, object.name(), title, expected, actual));
+                }
                 let cause = format_args!(
                     "the {title} in the precondition ({expected}) does not match the {title} in record ({actual}). \
                      The object might have been {explanation}"

@@ -8,7 +8,7 @@ use crate::{
     catalog::{Resource, split_api_version},
     error::{ApiError, Result},
     kinds::{Part, defaults},
-    object::Json,
+    object::{Json, Object},
     scale,
     validation::Problems,
 };
@@ -71,8 +71,20 @@ impl<'a> Expected<'a> {
                 self.api_version
             )));
         }
+        self.check_custom_kind(&value)?;
         let kind = value["kind"].as_str().filter(|kind| !kind.is_empty()).unwrap_or(self.kind).to_owned();
         self.check(value, &duplicates, validation, warnings).map_err(|cause| refuse(&kind, cause))
+    }
+
+    /// Any kind decodes as a custom resource, so the wrong one is invalid where it would otherwise be malformed.
+    fn check_custom_kind(&self, object: &Value) -> Result<()> {
+        let given = object["kind"].text();
+        if self.message.is_some() || given.is_empty() || given == self.kind {
+            return Ok(());
+        }
+        let mut problems = Problems::default();
+        problems.invalid("kind", &object["kind"], format_args!("must be {}", self.kind));
+        Err(ApiError::invalid(split_api_version(self.api_version).0, given, object.name(), &problems))
     }
 
     fn check(
@@ -158,7 +170,7 @@ impl Edit {
             PatchType::Merge => coracle_patch::merge(current()?, &patch.value),
             PatchType::Strategic(message) => coracle_patch::strategic(current()?, &patch.value, message),
         };
-        let patched = patched.map_err(|error| match error {
+        let mut patched = patched.map_err(|error| match error {
             coracle_patch::Error::TooLarge(cause) => ApiError::too_large(cause),
             coracle_patch::Error::Inapplicable(cause) => {
                 let message = format_args!("the server rejected our request due to an error in our request: {cause}");
@@ -169,6 +181,12 @@ impl Edit {
         if json::depth(&patched) > MAX_DEPTH {
             return Err(malformed(format_args!("the result exceeds the max depth of {MAX_DEPTH}")));
         }
+        if let PatchType::Strategic(_) = patch_type {
+            // Its result is read as the path's type, whatever it calls itself.
+            patched.unset("apiVersion");
+            patched.unset("kind");
+        }
+        expected.check_custom_kind(&patched)?;
         expected.check(patched, &patch.duplicates, *validation, warnings).map_err(|cause| {
             let mut problems = Problems::default();
             problems.invalid("patch", &patch.value.to_string().into(), cause);

@@ -120,11 +120,7 @@ impl Collection<'_> {
     fn check_uid(&self, object: &Value, old: &Value) -> Result<()> {
         match (object.meta()["uid"].text(), old.meta()["uid"].text()) {
             (given, actual) if given.is_empty() || given == actual => Ok(()),
-            (given, actual) => {
-                let cause =
-                    format_args!("Precondition failed: UID in precondition: {given}, UID in object meta: {actual}");
-                Err(ApiError::conflict(&self.resource.group, &self.resource.plural, object.name(), cause))
-            }
+            (given, actual) => Err(ApiError::precondition(self.resource, object.name(), "UID", given, actual)),
         }
     }
 

@@ -8,6 +8,7 @@ mod interop;
 mod kubeconfig;
 mod programs;
 mod server;
+mod usage;
 mod wait;
 mod workspace;
 
@@ -23,7 +24,7 @@ use crate::{programs::Program, server::Reference};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", after_help = programs::HELP)]
 enum Task {
-    /// Measure Coracle and real Kubernetes side by side
+    /// Measure Coracle and its peers side by side
     Bench(bench::Options),
     /// Regenerate the schema tables from real Kubernetes
     Codegen(codegen::Options),

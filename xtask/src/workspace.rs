@@ -23,10 +23,15 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 
 /// A folder that is removed when dropped. The system's temporary folder may be in memory, where a sync is free.
 pub fn scratch(purpose: &str) -> Result<TempDir> {
-    let parent = root().join("target/scratch");
+    let parent = target().join("scratch");
     fs::create_dir_all(&parent)
         .and_then(|()| TempDir::with_prefix_in(format!("{purpose}-"), &parent))
         .with_context(|| format!("cannot make a folder in {}", parent.display()))
+}
+
+/// Ignored by git.
+pub fn target() -> PathBuf {
+    root().join("target")
 }
 
 /// `go`, in the module that holds our Go programs.
@@ -56,7 +61,8 @@ pub async fn build(package: &str, profile: Profile) -> Result<PathBuf> {
     messages.lines().rev().find_map(executable).with_context(|| format!("cargo built no binary for {package}"))
 }
 
-fn cargo() -> Command {
+/// `cargo`, at the root of the checkout.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(root());
     // `cargo run` describes xtask in these. Build scripts that watch them, as ring's does, would run again.

@@ -8,7 +8,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use nix::{time::ClockId, unistd::Pid};
+
+use crate::usage;
 
 const LOG_LINES_SHOWN: usize = 8;
 
@@ -42,18 +43,12 @@ impl Process {
         lines.map(|line| format!("\n{}: {line:.300}", self.name)).collect()
     }
 
-    /// The process's CPU clock counts nanoseconds where `/proc` counts ticks, and includes threads that have ended.
     pub fn cpu_time(&self) -> Result<Duration> {
-        let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id().try_into()?));
-        Ok(clock.and_then(ClockId::now).with_context(|| format!("cannot read the CPU time of {}", self.name))?.into())
+        usage::cpu_time(self.child.id()).with_context(|| format!("cannot read the CPU time of {}", self.name))
     }
 
-    /// `smaps_rollup` walks the page tables; the counters in `status` are approximate.
     pub fn resident_bytes(&self) -> Result<u64> {
-        let rollup = fs::read_to_string(format!("/proc/{}/smaps_rollup", self.child.id())).unwrap_or_default();
-        let kibibytes = rollup.lines().find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"));
-        let kibibytes = kibibytes.with_context(|| format!("cannot read the memory of {} from /proc", self.name))?;
-        Ok(kibibytes.trim().parse::<u64>()? * 1024)
+        usage::resident_bytes(self.child.id()).with_context(|| format!("cannot read the memory of {}", self.name))
     }
 }
 

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::workloads::Work;
-use crate::server::Side;
+use crate::{
+    bench::figures::{mebibytes, median, seconds, three_digits},
+    server::Side,
+};
 
 /// In the order of the table's rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,9 +53,8 @@ impl Metric {
 
     fn show(self, value: f64) -> String {
         match self {
-            Self::Ready | Self::Cpu(_) if value >= 1.0 => format!("{} s", three_digits(value)),
-            Self::Ready | Self::Cpu(_) => format!("{} ms", three_digits(value * 1e3)),
-            Self::IdleMemory => format!("{} MiB", three_digits(value / f64::from(1 << 20))),
+            Self::Ready | Self::Cpu(_) => seconds(value),
+            Self::IdleMemory => mebibytes(value),
             Self::Throughput(_) => three_digits(value),
         }
     }
@@ -91,18 +93,6 @@ impl Report {
     }
 }
 
-fn median(samples: &[f64]) -> f64 {
-    let mut sorted = samples.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
-}
-
-/// Whole numbers keep all their digits.
-fn three_digits(value: f64) -> String {
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
-    format!("{value:.decimals$}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -124,7 +114,7 @@ mod tests {
         let expected = [
             "| Start to ready | 3.00 s | 20.0 ms | 150× | 100×, met |",
             "| Idle memory |  | 20.0 MiB |  | 15× |",
-            "| CPU per list of 10 Pods | 2.00 ms | 0.500 ms | 4.00× | 5×, **missed** |",
+            "| CPU per list of 10 Pods | 2.00 ms | 500 µs | 4.00× | 5×, **missed** |",
             "| Gets a second | 1000 | 12000 | 12.0× |  |",
         ];
         assert_eq!(report.table(10).lines().skip(2).collect::<Vec<_>>(), expected);

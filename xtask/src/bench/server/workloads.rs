@@ -3,15 +3,18 @@
 use std::{cell::RefCell, collections::HashMap, fmt, num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::meter::{self, Cost};
-use crate::{server::Server, wait};
+use crate::{
+    bench::{
+        load::{IN_FLIGHT, POD, concurrently, pod_name},
+        meter::{self, Cost},
+    },
+    server::Server,
+    wait,
+};
 
-const POD: &str = include_str!("../../../fixtures/pod.json");
-const IN_FLIGHT: usize = 16;
 const STORED_PODS: &str = "/api/v1/namespaces/stored/pods";
 const DEPENDENT_PODS: &str = "/api/v1/namespaces/collected/pods";
 const OWNERS: &str = "/api/v1/namespaces/collected/configmaps";
@@ -167,12 +170,4 @@ impl<'a> Workloads<'a> {
         self.list().await.context("the collection touched Pods that have no owner")?;
         Ok(cost)
     }
-}
-
-fn pod_name(index: usize) -> String {
-    format!("storefront-{index:06}")
-}
-
-async fn concurrently(count: NonZeroUsize, request: impl AsyncFn(usize) -> Result<()>) -> Result<()> {
-    stream::iter(0..count.get()).map(|index| request(index)).buffer_unordered(IN_FLIGHT).try_collect().await
 }

@@ -24,6 +24,7 @@ const LAYERS: &[(&str, MayUse)] = &[
     ("bootstrap", MayUse::Only(&["client", "runtime", "transport", "pki"])),
     ("cluster", MayUse::All),
     ("coracle", MayUse::All),
+    ("examples", MayUse::Only(&["client", "runtime"])),
     ("xtask", MayUse::Only(&["schema", "transport", "pki"])),
 ];
 

@@ -93,7 +93,7 @@ impl Client {
         Api::new(self, resource.clone(), false)
     }
 
-    /// Sends any request, with credentials, limits and retries. Its URI is a path. A status of 400 or more is an error.
+    /// Sends any request, with credentials, limits and retries. Its URI is a path. Any status but 2xx is an error.
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Body>> {
         self.open(request.map(Into::into)).await
     }

@@ -1,11 +1,9 @@
 //! What travels: JSON, or protobuf that is turned into JSON at the edge, so that the rest reads one form.
 
-use std::borrow::Cow;
-
 use bytes::Bytes;
 use coracle_schema::{Message, protobuf};
 use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
-use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::IgnoredAny};
 use serde_json::Value;
 
 use crate::{Error, Result, Status};
@@ -15,33 +13,38 @@ const MAX_QUOTED_BYTES: usize = 2048;
 /// What identifies an object, read without building the rest.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Head<'a> {
-    #[serde(borrow)]
-    pub(crate) api_version: Cow<'a, str>,
-    #[serde(borrow)]
-    pub(crate) kind: Cow<'a, str>,
-    #[serde(borrow)]
-    pub(crate) metadata: Metadata<'a>,
+pub(crate) struct Head {
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) api_version: String,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) kind: String,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) metadata: Metadata,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Metadata<'a> {
-    #[serde(borrow)]
-    pub(crate) name: Cow<'a, str>,
-    #[serde(borrow)]
-    pub(crate) namespace: Cow<'a, str>,
-    #[serde(borrow)]
-    pub(crate) uid: Cow<'a, str>,
-    #[serde(borrow)]
-    pub(crate) resource_version: Cow<'a, str>,
+pub(crate) struct Metadata {
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) name: String,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) namespace: String,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) uid: String,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) resource_version: String,
     pub(crate) deletion_timestamp: Option<IgnoredAny>,
     pub(crate) deletion_grace_period_seconds: Option<i64>,
     pub(crate) finalizers: Option<Vec<IgnoredAny>>,
 }
 
-impl<'a> Head<'a> {
-    pub(crate) fn of(json: &'a [u8]) -> Self {
+/// To Kubernetes, a field that is `null` is absent.
+fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(field: D) -> Result<T, D::Error> {
+    Option::deserialize(field).map(Option::unwrap_or_default)
+}
+
+impl Head {
+    pub(crate) fn of(json: &[u8]) -> Self {
         serde_json::from_slice(json).unwrap_or_default()
     }
 

@@ -113,7 +113,8 @@ struct ListMetadata {
 }
 
 fn is_untyped(fields: &str, raw: &RawValue) -> bool {
-    let says_type = || matches!(Head::of(raw.get().as_bytes()), head if head.kind != "" || head.api_version != "");
+    let says_type =
+        || matches!(Head::of(raw.get().as_bytes()), head if !head.kind.is_empty() || !head.api_version.is_empty());
     !fields.starts_with(r#""apiVersion""#) && !fields.trim_start().starts_with('}') && !says_type()
 }
 

@@ -87,14 +87,15 @@ impl Request {
     }
 
     fn address(&mut self, json: Vec<u8>) -> Result<Vec<u8>> {
-        let (resource, head) = (self.endpoint.resource.clone(), Head::of(&json));
+        let resource = self.endpoint.resource.clone();
+        let head: Head = serde_json::from_slice(&json).map_err(|_| not_an_object())?;
         if self.endpoint.metadata_only && self.method != Method::PATCH {
             return Err(Error::Request(
                 "writing metadata alone would erase the rest of the object; use a patch".into(),
             ));
         }
         if self.method != Method::POST || self.endpoint.subresource.is_some() {
-            self.name = Some(head.metadata.name.to_string());
+            self.name = Some(head.metadata.name.clone());
         }
         match (&*self.endpoint.namespace, &*head.metadata.namespace) {
             ("", own) if resource.namespaced => self.endpoint.namespace = own.into(),
@@ -118,8 +119,7 @@ impl Request {
         if types.iter().all(|(_, given, _)| !given.is_empty()) {
             return Ok(json);
         }
-        let mut object: serde_json::Map<_, _> =
-            serde_json::from_slice(&json).map_err(|_| Error::Request("what is sent must be a JSON object".into()))?;
+        let mut object: serde_json::Map<_, _> = serde_json::from_slice(&json).map_err(|_| not_an_object())?;
         object.extend(types.map(|(field, _, expected)| (field.into(), expected.as_str().into())));
         to_json(&object)
     }
@@ -196,7 +196,7 @@ impl Request {
         Ok(status.map_or_else(|| Reply::Object(json.clone()), Reply::Status))
     }
 
-    fn report(&self, Head { metadata, .. }: &Head<'_>, status_uid: Option<&str>) {
+    fn report(&self, Head { metadata, .. }: &Head, status_uid: Option<&str>) {
         let Endpoint { client, resource, namespace, subresource, .. } = &self.endpoint;
         let name = self.name.as_deref().unwrap_or(&metadata.name);
         let is_action = self.method == Method::POST && subresource.is_some();
@@ -208,6 +208,11 @@ impl Request {
         let (uid, resource_version) = (status_uid.unwrap_or(&metadata.uid), &metadata.resource_version);
         observer(&Written { resource, namespace, name, uid, resource_version, removed });
     }
+}
+
+/// A parser's own message could quote a Secret.
+fn not_an_object() -> Error {
+    Error::Request("what is sent must be a JSON object, with text for its apiVersion, kind, name and namespace".into())
 }
 
 pub(super) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {

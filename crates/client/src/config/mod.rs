@@ -69,14 +69,14 @@ impl Config {
         Loader::new().load()
     }
 
-    /// The defaults, for the server at a URL, with no credentials.
+    /// The defaults, for the server at a URL, with no credentials. A URL without a scheme is `https`.
     pub fn new(server: &str) -> Result<Self> {
         let url = if server.contains("://") { server.parse::<Uri>() } else { format!("https://{server}").parse() };
         let server = match url {
             Ok(url) if url.authority().is_some_and(|authority| authority.as_str().contains('@')) => {
                 return Err(Error::Config("a server's URL must not hold a user or a password".into()));
             }
-            Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) => url,
+            Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) && is_plain_address(&url) => url,
             _ => return Err(Error::Config("a server's URL must look like https://host:port".into())),
         };
         let program = std::env::args_os().next().map(PathBuf::from);
@@ -104,6 +104,13 @@ impl Config {
             protobuf: false,
         })
     }
+}
+
+/// `Uri` takes a port that is no number for none, which would send credentials to the default one.
+fn is_plain_address(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default();
+    let has_no_port = url.authority().is_some_and(|authority| authority == host);
+    !host.is_empty() && (has_no_port || url.port().is_some()) && url.query().is_none()
 }
 
 /// Where a [`Config`] came from.

@@ -117,7 +117,9 @@ impl<T: Clone + Eq + Hash> WorkQueue<T> {
 
     /// The number of keys that wait for a worker.
     pub fn len(&self) -> usize {
-        self.0.state.lock().ready.len()
+        let mut state = self.0.state.lock();
+        state.admit_due();
+        state.ready.len()
     }
 
     /// Whether no key waits for a worker.
@@ -165,13 +167,17 @@ impl<T: Clone + Eq + Hash> State<T> {
         self.delayed.insert((when, self.sequence), key);
     }
 
-    fn take(&mut self) -> Option<(T, i32)> {
+    fn admit_due(&mut self) {
         let now = Instant::now();
         while let Some(due) = self.delayed.first_entry().filter(|first| first.key().0 <= now) {
             let key = due.remove();
             let delayed = self.entries.get_mut(&key).and_then(|entry| entry.delayed.take());
             self.want(key, delayed.map_or(0, |(_, priority)| priority));
         }
+    }
+
+    fn take(&mut self) -> Option<(T, i32)> {
+        self.admit_due();
         let ((Reverse(priority), _), key) = self.ready.pop_first()?;
         let entry = self.entries.get_mut(&key)?;
         (entry.wanted, entry.active) = (None, true);

@@ -62,10 +62,13 @@ impl<K: Send + Sync + 'static> Informer<K> {
 
     /// Waits until the cache holds a whole list, of every namespace that it should cover.
     ///
-    /// It waits through outages, but fails if the server refuses, as for a missing permission or an unknown kind. The
-    /// informer goes on trying even then.
+    /// It waits through outages, but fails if the server refuses, as for a missing permission or an unknown kind, or if
+    /// no request can be made. The informer goes on trying even then.
     pub async fn synced(&self) -> Result<()> {
-        let refusal = |error: &&Error| error.status().is_some_and(|status| matches!(status.code, 400..=405 | 422));
+        let refusal = |error: &&Error| match error {
+            Error::Api(status) => matches!(status.code, 400..=406 | 422),
+            other => matches!(other, Error::Request(_) | Error::Config(_)),
+        };
         self.cache
             .wait_for(|progress| match progress.is_listed(&self.source.namespaces()) {
                 true => Some(Ok(())),
@@ -90,6 +93,8 @@ impl<K: Send + Sync + 'static> Informer<K> {
     }
 
     /// Waits until the cache reflects every write that [`Informers::client`] completed before this call.
+    ///
+    /// Calls whose reply does not describe one object are not covered: `delete_all`, evictions and raw requests.
     pub async fn caught_up(&self) -> Result<()> {
         self.synced().await?;
         own_writes::wait(&self.cache, &self.source).await

@@ -41,8 +41,13 @@ impl OwnWrites {
         self.pending.retain(|write| write.feed != feed || write.number >= count);
     }
 
-    fn drop_shown<K>(&mut self, cache: &Cache<K>, progress: &Progress) {
+    fn drop_shown<K>(&mut self, cache: &Cache<K>, source: &Source, progress: &Progress) {
+        let feeds = source.namespaces();
         let is_shown = |write: &mut Write| {
+            // A namespace can come and go before its feed starts, and then nothing would ever cover its writes.
+            if !feeds.contains(&write.feed) {
+                return true;
+            }
             let Some(feed) = progress.0.get(&write.feed).filter(|feed| feed.listed) else { return false };
             let is_held =
                 || cache.contents.read().objects.get(write.key.joined()).is_some_and(|entry| *entry.uid == write.uid);
@@ -55,6 +60,7 @@ impl OwnWrites {
 
 pub(super) fn note<K>(cache: &Cache<K>, source: &Source, written: &Written<'_>) {
     let Some(feed) = source.feed_of(written.namespace) else { return };
+    source.note_write();
     let version = written.resource_version.parse().ok().filter(|_| !written.removed);
     if version.is_none() && !written.removed {
         return;
@@ -72,7 +78,7 @@ pub(super) fn note<K>(cache: &Cache<K>, source: &Source, written: &Written<'_>) 
     };
     writes.count += 1;
     writes.pending.push_back(write);
-    writes.drop_shown(cache, &progress);
+    writes.drop_shown(cache, source, &progress);
     if writes.pending.len() > MAX_PENDING {
         writes.pending.pop_front();
     }
@@ -83,7 +89,7 @@ pub(super) async fn wait<K>(cache: &Cache<K>, source: &Source) -> Result<()> {
     loop {
         let doubtful = cache.wait_for(|progress| {
             let mut writes = cache.own_writes.lock();
-            writes.drop_shown(cache, progress);
+            writes.drop_shown(cache, source, progress);
             match writes.pending.front().filter(|write| write.number < count) {
                 None => Some(None),
                 Some(write) => write.shows_as_absence.is_none().then(|| Some((write.number, write.key.clone()))),

@@ -1,6 +1,13 @@
 //! The watches of one resource and selection, shared by every cache of it.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use coracle_client::Api;
 use parking_lot::Mutex;
@@ -21,6 +28,7 @@ pub(super) struct Source {
     pub(super) fields: String,
     namespaces: Namespaces,
     pings: watch::Sender<u64>,
+    written_to: Arc<AtomicBool>,
     joining: mpsc::UnboundedSender<Box<dyn Sink>>,
     _supervisor: AbortOnDropHandle<()>,
 }
@@ -28,20 +36,27 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn start(api: Api<Json>, labels: String, fields: String, namespaces: Namespaces) -> Self {
         let (pings, (joining, joiners)) = (watch::Sender::new(0), mpsc::unbounded_channel());
+        let written_to = Arc::<AtomicBool>::default();
         let supervisor = Supervisor {
             api: api.clone(),
             labels: labels.clone(),
             fields: fields.clone(),
             pings: pings.subscribe(),
+            written_to: written_to.clone(),
             sinks: Arc::default(),
             feeds: BTreeMap::new(),
         };
         let running = AbortOnDropHandle::new(tokio::spawn(supervisor.run(joiners, namespaces.0.subscribe())));
-        Self { api, labels, fields, namespaces, pings, joining, _supervisor: running }
+        Self { api, labels, fields, namespaces, pings, written_to, joining, _supervisor: running }
     }
 
     pub(super) fn add(&self, sink: Box<dyn Sink>) {
         let _ = self.joining.send(sink);
+    }
+
+    /// A list that was asked for before the program's own write is too old for a cache that starts after it.
+    pub(super) fn note_write(&self) {
+        self.written_to.store(true, Ordering::Relaxed);
     }
 
     /// One name per feed.
@@ -81,6 +96,7 @@ struct Supervisor {
     labels: String,
     fields: String,
     pings: watch::Receiver<u64>,
+    written_to: Arc<AtomicBool>,
     sinks: Arc<Mutex<Sinks>>,
     feeds: BTreeMap<String, AbortOnDropHandle<Infallible>>,
 }
@@ -111,7 +127,7 @@ impl Supervisor {
     async fn admit(&mut self, mut newcomers: Vec<Box<dyn Sink>>) {
         {
             let mut sinks = self.sinks.lock();
-            if !sinks.under_way {
+            if !sinks.under_way && !self.written_to.load(Ordering::Relaxed) {
                 return sinks.all.append(&mut newcomers);
             }
         }

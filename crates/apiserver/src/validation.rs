@@ -57,6 +57,14 @@ impl Problems {
         self.add("FieldValueTooLong", field, "Too long", format_args!("may not be more than {limit} bytes"));
     }
 
+    pub(crate) fn at_most(&mut self, field: impl Display, list: &Value, limit: usize) {
+        let count = list.items().len();
+        if count > limit {
+            let detail = format_args!("must have at most {limit} items");
+            self.add("FieldValueTooMany", field, format_args!("Too many: {count}"), detail);
+        }
+    }
+
     /// Reports each complaint of a check from `coracle_schema::names`.
     pub(crate) fn format(&mut self, field: impl Display, text: &str, check: impl FnOnce(&str) -> Vec<String>) {
         for complaint in check(text) {
@@ -71,10 +79,14 @@ impl Problems {
 
     pub(crate) fn one_of(&mut self, field: impl Display, value: &str, allowed: &[&str]) {
         if !allowed.contains(&value) {
-            let allowed: Vec<_> = allowed.iter().map(|name| format!("{name:?}")).collect();
-            let (value, detail) = (Value::from(value), format!("supported values: {}", allowed.join(", ")));
-            self.add("FieldValueNotSupported", field, format_args!("Unsupported value: {}", Quoted(&value)), detail);
+            self.unsupported(field, &value.into(), allowed);
         }
+    }
+
+    pub(crate) fn unsupported(&mut self, field: impl Display, value: &Value, allowed: &[&str]) {
+        let allowed: Vec<_> = allowed.iter().map(|name| format!("{name:?}")).collect();
+        let detail = format_args!("supported values: {}", allowed.join(", "));
+        self.add("FieldValueNotSupported", field, format_args!("Unsupported value: {}", Quoted(value)), detail);
     }
 
     pub(crate) fn non_negative(&mut self, field: impl Display, value: &Value) {

@@ -13,6 +13,8 @@ const DIRECTIVE: &str = "$patch";
 const RETAIN_KEYS: &str = "$retainKeys";
 const SET_ORDER: &str = "$setElementOrder/";
 const DELETE_VALUES: &str = "$deleteFromPrimitiveList/";
+/// How often a list may name one item. Each time can cost as much as the whole item.
+const MAX_REPEATS: usize = 16;
 
 pub(crate) fn merge_object(object: &mut Object, patch: &Object, shape: Option<&Shape>) -> Result<(), Error> {
     if let Some(directive) = patch.get(DIRECTIVE) {
@@ -118,10 +120,14 @@ impl<'a> Lists<'a> {
         items.retain(|item| !self.identity(item).is_ok_and(|identity| deleted.contains(identity)));
 
         let before = self.positions(&items);
-        let mut slots = before.clone();
+        let (mut slots, mut repeats) = (before.clone(), vec![0; items.len() + wanted.len()]);
         for change in &wanted {
             let slot = *slots.entry(self.identity(change)?.clone()).or_insert(items.len());
+            repeats[slot] += 1;
             match (change, items.get_mut(slot)) {
+                (Value::Object(_), _) if repeats[slot] > MAX_REPEATS => {
+                    return Err(Error::TooLarge(format!("a patch may name a list item at most {MAX_REPEATS} times")));
+                }
                 (Value::Object(patch), Some(Value::Object(item))) => merge_object(item, patch, self.item)?,
                 (Value::Object(patch), None) => items.push(fresh(patch, self.item)?),
                 (_, None) => items.push((*change).clone()),

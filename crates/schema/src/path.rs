@@ -1,5 +1,8 @@
 use std::fmt;
 
+/// Longer than any valid key. Many complaints can share a path, so a huge key would make a reply many times its size.
+const MAX_SHOWN: usize = 320;
+
 /// Where a value sits in an object, such as `spec.containers[0].name`.
 ///
 /// Each step borrows its parent, so walking an object allocates nothing until a path is printed.
@@ -37,9 +40,9 @@ impl fmt::Display for Path<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             None => Ok(()),
-            Some((Path(None), Step::Field(name))) => f.write_str(name),
-            Some((parent, Step::Field(name))) => write!(f, "{parent}.{name}"),
-            Some((parent, Step::Key(key))) => write!(f, "{parent}[{key}]"),
+            Some((Path(None), Step::Field(name))) => write!(f, "{name:.MAX_SHOWN$}"),
+            Some((parent, Step::Field(name))) => write!(f, "{parent}.{name:.MAX_SHOWN$}"),
+            Some((parent, Step::Key(key))) => write!(f, "{parent}[{key:.MAX_SHOWN$}]"),
             Some((parent, Step::Index(index))) => write!(f, "{parent}[{index}]"),
         }
     }

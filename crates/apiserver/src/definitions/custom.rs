@@ -1,6 +1,6 @@
 //! The resources that a definition adds.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -79,8 +79,9 @@ struct Custom {
 
 impl Rules for Custom {
     fn warn(&self, object: &Value, write: &Write<'_>, warnings: &mut Vec<String>) {
+        let had: HashSet<_> = write.old.into_iter().flat_map(Object::finalizers).collect();
         let plain = object.finalizers().iter().filter(|name| metadata::is_plain_finalizer(name));
-        for name in plain.filter(|name| !write.old.is_some_and(|old| old.has_finalizer(name.text()))).take(16) {
+        for name in plain.filter(|name| !had.contains(name)).take(16) {
             let advice = if name.text().contains('.') { " including a path (/)" } else { "" };
             warnings.push(format!(
                 "metadata.finalizers: {name}: prefer a domain-qualified finalizer name{advice} to avoid \

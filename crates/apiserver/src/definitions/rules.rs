@@ -15,6 +15,8 @@ use crate::{
 };
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
+/// For versions, short names and categories. Serving a definition costs the product of these; Kubernetes has no limit.
+const MAX_ENTRIES: usize = 128;
 
 pub(crate) fn default_spec(spec: &mut Value) {
     let names = spec.child("names");
@@ -113,6 +115,7 @@ fn validate_names(given: &Value, problems: &mut Problems) {
         problems.invalid("spec.names.listKind", &given["listKind"], "kind and listKind may not be the same");
     }
     for field in ["shortNames", "categories"] {
+        problems.at_most(format_args!("spec.names.{field}"), &given[field], MAX_ENTRIES);
         for (index, name) in given[field].items().iter().enumerate() {
             problems.format(format_args!("spec.names.{field}[{index}]"), name.text(), names::dns_1035_label);
         }
@@ -120,6 +123,7 @@ fn validate_names(given: &Value, problems: &mut Problems) {
 }
 
 fn validate_versions(definition: &Value, problems: &mut Problems) {
+    problems.at_most("spec.versions", definition.at("spec.versions"), MAX_ENTRIES);
     let (versions, mut seen) = (definition.at("spec.versions").items(), HashSet::new());
     for (index, version) in versions.iter().enumerate() {
         problems.format(format_args!("spec.versions[{index}].name"), version["name"].text(), names::dns_1035_label);

@@ -131,7 +131,7 @@ pub(super) fn write(query: &Query, verb: Verb) -> Result<WriteOptions> {
     if manager.contains(char::is_control) {
         problems.invalid("fieldManager", &manager.into(), "must have only printable characters");
     }
-    let dry_run = dry_run(query.all("dryRun"), &mut problems);
+    let dry_run = dry_run(&query.all("dryRun").collect(), &mut problems);
     let validation = query.text("fieldValidation");
     problems.one_of("fieldValidation", validation, &["", "Ignore", "Strict", "Warn"]);
     let kind = match verb {
@@ -148,11 +148,11 @@ pub(super) fn write(query: &Query, verb: Verb) -> Result<WriteOptions> {
     Ok(WriteOptions { dry_run, validation })
 }
 
-fn dry_run<'a>(stages: impl Iterator<Item = &'a str>, problems: &mut Problems) -> bool {
-    stages.fold(false, |_, stage| {
-        problems.one_of("dryRun", stage, &["All"]);
-        true
-    })
+fn dry_run(stages: &Value, problems: &mut Problems) -> bool {
+    if stages.items().iter().any(|stage| stage != "All") {
+        problems.unsupported("dryRun", stages, &["All"]);
+    }
+    !stages.items().is_empty()
 }
 
 /// From the body if there is one, and otherwise from the query. The two are never merged.
@@ -176,7 +176,7 @@ pub(super) fn delete(query: &Query, body: Option<(Format, &[u8])>) -> Result<Del
         }
         problems.one_of("propagationPolicy", policy, &["Foreground", "Background", "Orphan"]);
     }
-    let dry_run = dry_run(options["dryRun"].items().iter().map(Value::text), &mut problems);
+    let dry_run = dry_run(&options["dryRun"], &mut problems);
     verdict("DeleteOptions", &problems)?;
     let propagation = match (policy, orphan) {
         (Some("Orphan"), _) | (_, Some(true)) => Some(Propagation::Orphan),

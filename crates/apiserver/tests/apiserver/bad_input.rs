@@ -67,6 +67,27 @@ async fn unknown_and_repeated_fields_are_ignored_reported_or_refused() {
     send("strict").await.invalid(&["fieldValidation"]);
 }
 
+/// These limits are Coracle's own.
+#[tokio::test]
+async fn a_small_request_cannot_ask_for_great_work() {
+    let api = Api::start().await;
+    let body = format!(r#"{{"{}": {{{}}}}}"#, "k".repeat(100_000), [r#""a": 1"#; 100].join(","));
+    let reply = post(&api, JSON, &body).query("fieldValidation", "Strict").await;
+    reply.refused(400, "BadRequest");
+    assert!(reply.body.len() < body.len());
+
+    api.create(PODS, pod("a")).await;
+    let repeated = |times| json!({"spec": {"containers": vec![json!({"name": "app"}); times]}});
+    api.patch_as(STRATEGIC_PATCH, format!("{PODS}/a"), repeated(16)).await.ok();
+    api.patch_as(STRATEGIC_PATCH, format!("{PODS}/a"), repeated(17)).await.refused(413, "RequestEntityTooLarge");
+
+    let (definition, names) = (widget_definition(), Vec::from_iter((1..=129).map(|number| format!("v{number}"))));
+    let version = |name| definition["spec"]["versions"][0].with(json!({"name": name, "storage": name == "v1"}));
+    let versions = Vec::from_iter(names.iter().map(version));
+    let sprawling = definition.with(json!({"spec": {"names": {"shortNames": names}, "versions": versions}}));
+    api.post(DEFINITIONS, sprawling).await.invalid(&["spec.names.shortNames", "spec.versions"]);
+}
+
 #[tokio::test]
 async fn a_malformed_query_is_a_bad_request() {
     let api = Api::start().await;

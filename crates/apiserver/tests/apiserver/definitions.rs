@@ -40,6 +40,7 @@ async fn custom_resources_differ_from_built_in_ones() {
     let reply = api.post(WIDGETS, widget("a").with_metadata(json!({"finalizers": ["plain", "example.com"]}))).await;
     assert!(reply.warnings()[0].contains("domain-qualified finalizer name to avoid"));
     assert!(reply.warnings()[1].contains("domain-qualified finalizer name including a path"));
+    assert!(api.patch(&path, json!({"spec": {}})).await.warnings().is_empty(), "only new finalizers are remarked on");
     api.put(&path, widget("a")).await.invalid(&["metadata.resourceVersion"]);
     api.patch(&path, json!({"kind": "Gadget"})).await.invalid(&["kind"]);
     api.patch_as(STRATEGIC_PATCH, &path, json!({})).await.refused(415, "UnsupportedMediaType");

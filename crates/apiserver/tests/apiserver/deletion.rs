@@ -114,7 +114,11 @@ async fn options_come_from_the_body_or_else_the_query_and_are_checked() {
     let delete = || api.delete(config_map("a"));
     delete().raw_query("orphanDependents=true&propagationPolicy=Orphan").await.invalid(&["propagationPolicy"]);
     delete().query("gracePeriodSeconds", "soon").await.refused(400, "BadRequest");
-    delete().json(json!({"dryRun": ["Some"]})).await.invalid(&["dryRun"]);
+    let status = delete().json(json!({"dryRun": ["a", "b"]})).await.invalid(&["dryRun"]);
+    assert_has(
+        &status["details"]["causes"],
+        json!([{"message": r#"Unsupported value: ["a","b"]: supported values: "All""#}]),
+    );
     for field in ["uid", "resourceVersion"] {
         let status = delete().json(json!({"preconditions": {field: "1"}})).await.refused(409, "Conflict");
         assert_eq!(status["details"]["kind"], "ConfigMap");

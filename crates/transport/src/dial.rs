@@ -15,6 +15,9 @@ use tokio_rustls::TlsConnector;
 
 use crate::{Body, BoxError, ClientTls, Proxy, tls::HTTP2};
 
+/// hyper adds its delays to the clock, which `Duration::MAX` would overflow.
+const NEVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
 /// How to reach one server.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -83,8 +86,8 @@ impl Dialer {
         }
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
-            .keep_alive_interval(self.ping_interval)
-            .keep_alive_timeout(self.ping_timeout)
+            .keep_alive_interval(self.ping_interval.min(NEVER))
+            .keep_alive_timeout(self.ping_timeout.min(NEVER))
             .keep_alive_while_idle(true)
             // Room for many unread streams, so that one stalled reader cannot hold up the others.
             .initial_connection_window_size(1 << 30)

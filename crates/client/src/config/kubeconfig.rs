@@ -94,9 +94,12 @@ impl Kubeconfig {
 }
 
 fn read_document(file: &Path) -> Result<Value, String> {
-    let mut documents = yaml::documents(&std::fs::read(file).map_err(|cause| cause.to_string())?).into_iter();
+    let documents = yaml::documents(&std::fs::read(file).map_err(|cause| cause.to_string())?);
+    // A mistake can look like the end of one document and the start of another.
+    let documents: Result<Vec<_>, _> = documents.into_iter().collect();
+    let mut documents =
+        documents.map_err(|cause| format!("it is not valid YAML{}", position(&cause.to_string())))?.into_iter();
     let Some(document) = documents.next() else { return Ok(json!({})) };
-    let document = document.map_err(|cause| format!("it is not valid YAML{}", position(&cause.to_string())))?;
     match (&document.value, document.duplicates.first()) {
         _ if documents.next().is_some() => Err("it has several documents; list separate files in KUBECONFIG".into()),
         (Value::Object(_), None) => Ok(document.value),

@@ -117,6 +117,14 @@ async fn a_ping_finds_a_connection_that_forwards_nothing() {
 }
 
 #[tokio::test]
+async fn the_longest_duration_turns_a_limit_off() {
+    let lab = Lab::new().await;
+    let mut config = lab.config.clone();
+    (config.timeout, config.ping_interval, config.ping_timeout) = (Duration::MAX, Duration::MAX, Duration::MAX);
+    soon(call(config)).await.unwrap();
+}
+
+#[tokio::test]
 async fn watches_beyond_one_connections_streams_do_not_block_calls() {
     let lab = Lab::new().await;
     let relay = Relay::to(&lab.config).await;

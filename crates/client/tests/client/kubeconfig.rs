@@ -119,6 +119,7 @@ fn an_ambiguous_file_is_refused_with_its_cause() {
         ("users: {a: b}", "users must be a list"),
         ("- a", "not a mapping"),
         ("users: [{name: a}]", "has no current-context"),
+        ("a:\u{a0}b\nusers:\n- name: a\n", "not valid YAML"),
         ("a: b\nc: d: e\n", "not valid YAML at line 2"),
     ] {
         let error = load(text).unwrap_err().to_string();

@@ -17,9 +17,11 @@ use crate::{
     panics::contained,
 };
 
+type Decode<K> = Box<dyn Fn(&str) -> serde_json::Result<K> + Send + Sync>;
+
 /// How a cache turns JSON into what it keeps.
 pub(super) struct Form<K> {
-    pub(super) decode: Box<dyn Fn(&str) -> serde_json::Result<K> + Send + Sync>,
+    pub(super) decode: Decode<K>,
     pub(super) compact: bool,
     pub(super) with_managed_fields: bool,
 }

@@ -113,6 +113,19 @@ impl<'m, K: Send + Sync + 'static> Controller<'m, K> {
     }
 
     /// Also reconciles the keys that `keys_of` gives for an object that changes, both as it was and as it is.
+    ///
+    /// ```
+    /// # use coracle_runtime::{Key, Manager, Next};
+    /// # use k8s_openapi::api::core::v1::{Node, Pod};
+    /// # fn example(mut manager: Manager) {
+    /// let (pods, nodes) = (manager.informers().of::<Pod>(), manager.informers().of::<Node>());
+    /// let by_node = pods.index(|pod| pod.spec.as_ref().and_then(|spec| spec.node_name.clone()));
+    /// manager
+    ///     .controller::<Pod>("placement")
+    ///     .watches(&nodes, move |node| by_node.keys(Key::of(node).name()))
+    ///     .reconcile(async |_pod, _context| Ok(Next::Done));
+    /// # }
+    /// ```
     pub fn watches<T: Send + Sync + 'static, I: IntoIterator<Item = Key>>(
         self,
         informer: &Informer<T>,

@@ -18,6 +18,7 @@ use super::Next;
 use crate::{Key, WorkQueue};
 
 type Labels = Vec<(&'static str, String)>;
+type MeasuredQueue = (Gauge, WorkQueue<Key>);
 
 #[derive(Clone)]
 pub(super) struct Metrics {
@@ -29,7 +30,7 @@ pub(super) struct Metrics {
     limit: Family<Labels, Gauge>,
     depth: Family<Labels, Gauge>,
     leading: Family<Labels, Gauge>,
-    queues: Arc<Mutex<Vec<(Gauge, WorkQueue<Key>)>>>,
+    queues: Arc<Mutex<Vec<MeasuredQueue>>>,
 }
 
 pub(super) struct ControllerMetrics {

@@ -1,9 +1,11 @@
 //! Named checks of Coracle against real programs and recorded data. To add one, list it in [`checks`].
 
+mod client;
 mod conformance;
 mod fixtures;
 mod kubectl;
 mod lab;
+mod outsider;
 
 use std::{path::PathBuf, time::Instant};
 
@@ -18,7 +20,7 @@ pub struct Options {
     /// Run only the checks whose names contain one of these
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Leave out the checks that need a real control plane
+    /// Leave out the checks that need a real control plane or a long build
     #[arg(long)]
     quick: bool,
     /// Print the names of the checks, and run none
@@ -39,16 +41,24 @@ fn checks() -> Vec<Check> {
             checks.push(Check { needs_reference: side == Side::Reference, ..check });
         }
     }
+    checks.push(Check { needs_reference: true, ..Check::new("reference/client", client::run) });
     for store in [Store::Memory, Store::File] {
         let name = format!("coracle/conformance/{}", store.name());
         checks.push(Check::new(name, async move |lab| conformance::run(lab, store).await));
     }
+    for version in outsider::VERSIONS {
+        let check =
+            Check::new(format!("outsider/git/{version}"), async move |_| outsider::depend_by_git(version).await);
+        checks.push(Check { long_build: true, ..check });
+    }
+    checks.push(Check { long_build: true, ..Check::new("outsider/package", async |_| outsider::package().await) });
     checks
 }
 
 struct Check {
     name: String,
     needs_reference: bool,
+    long_build: bool,
     run: Box<CheckFn>,
 }
 
@@ -56,7 +66,12 @@ type CheckFn = dyn for<'a> FnOnce(&'a Lab) -> LocalBoxFuture<'a, Result<Outcome>
 
 impl Check {
     fn new(name: impl Into<String>, run: impl AsyncFnOnce(&Lab) -> Result<Outcome> + 'static) -> Self {
-        Self { name: name.into(), needs_reference: false, run: Box::new(|lab| Box::pin(async { run(lab).await })) }
+        Self {
+            name: name.into(),
+            needs_reference: false,
+            long_build: false,
+            run: Box::new(|lab| Box::pin(async { run(lab).await })),
+        }
     }
 }
 
@@ -98,7 +113,7 @@ pub async fn run(options: Options) -> Result<()> {
 
 fn select(options: &Options) -> Result<Vec<Check>> {
     let mut checks = checks();
-    checks.retain(|check| !(options.quick && check.needs_reference));
+    checks.retain(|check| !(options.quick && (check.needs_reference || check.long_build)));
     for name in &options.names {
         let known = checks.iter().any(|check| check.name.contains(name));
         ensure!(known, "no {}check is named like `{name}`; see --list", if options.quick { "quick " } else { "" });

@@ -49,12 +49,17 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A type that names its resource and can be cached: those of `k8s-openapi`, and whatever derives `CustomResource`.
 pub trait Object:
-    coracle_client::Resource<DynamicType = (), Scope: 'static> + serde::de::DeserializeOwned + Send + Sync + 'static
+    coracle_client::Resource<DynamicType = (), Scope: 'static> + serde::de::DeserializeOwned + Clone + Send + Sync + 'static
 {
 }
 
 impl<K> Object for K where
-    K: coracle_client::Resource<DynamicType = (), Scope: 'static> + serde::de::DeserializeOwned + Send + Sync + 'static
+    K: coracle_client::Resource<DynamicType = (), Scope: 'static>
+        + serde::de::DeserializeOwned
+        + Clone
+        + Send
+        + Sync
+        + 'static
 {
 }
 

@@ -2,10 +2,10 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 use coracle_schema::protobuf;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use crate::{Error, Result, wire};
+use crate::{Error, Event, Result, wire};
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
 
@@ -31,6 +31,28 @@ impl Frames {
 
     pub(super) fn is_between_events(&self) -> bool {
         if self.protobuf { self.buffer.is_empty() } else { self.buffer.trim_ascii().is_empty() }
+    }
+
+    /// Reads a change in one pass, if it is whole, fits `K` and is spelled as Kubernetes spells it. Whatever this leaves
+    /// is for [`Self::next`], which first has to find where the object ends.
+    pub(super) fn next_change<K: DeserializeOwned>(&mut self) -> Option<Event<K>> {
+        if self.protobuf || !self.worth_parsing {
+            return None;
+        }
+        let rest = self.buffer.trim_ascii_start().strip_prefix(br#"{"type":"#)?;
+        let changes = [
+            ("\"ADDED\"", Event::Added as fn(K) -> _),
+            ("\"MODIFIED\"", Event::Modified),
+            ("\"DELETED\"", Event::Deleted),
+        ];
+        let (rest, event) =
+            changes.into_iter().find_map(|(name, event)| Some((rest.strip_prefix(name.as_bytes())?, event)))?;
+        let rest = rest.strip_prefix(br#","object":"#)?;
+        let mut objects = serde_json::Deserializer::from_slice(rest).into_iter();
+        let object = objects.next()?.inspect_err(|cause| self.worth_parsing = !cause.is_eof()).ok()?;
+        let unread = rest[objects.byte_offset()..].strip_prefix(b"}")?.len();
+        self.buffer.advance(self.buffer.len() - unread);
+        Some(event(object))
     }
 
     /// `None` until a whole event has arrived. After an error the stream cannot be read on.
@@ -95,6 +117,36 @@ mod tests {
             }
             assert_eq!(seen, ["ADDED {\"a\":\"}\\n{é\",\"n\":-1.5e3}", "B {}", "C {}"], "chunks of {size}");
             assert!(frames.is_between_events());
+        }
+    }
+
+    #[test]
+    fn the_single_pass_leaves_what_it_cannot_read_whole() {
+        let stream = r#"{"type":"ADDED","object":{"n":1}}
+            {"type":"MODIFIED","object":{"n":"unfit"}}{"type":"ADDED","object":{"n":3},"more":{}}
+            {"type":"BOOKMARK","object":{"n":4}}{"type":"DELETED","object":{"n":5}}"#;
+        let expected = [
+            r#"Added({"n": 1})"#,
+            r#"MODIFIED {"n":"unfit"}"#,
+            r#"ADDED {"n":3}"#,
+            r#"BOOKMARK {"n":4}"#,
+            r#"Deleted({"n": 5})"#,
+        ];
+        for size in 1..stream.len() {
+            let (mut frames, mut seen) = (Frames::new(false), Vec::new());
+            for chunk in stream.as_bytes().chunks(size) {
+                frames.push(chunk);
+                seen.extend(std::iter::from_fn(|| {
+                    match frames.next_change::<std::collections::BTreeMap<String, u8>>() {
+                        Some(change) => Some(format!("{change:?}")),
+                        None => frames
+                            .next()
+                            .unwrap()
+                            .map(|(name, json)| format!("{name} {}", String::from_utf8_lossy(&json.unwrap()))),
+                    }
+                }));
+            }
+            assert_eq!(seen, expected, "chunks of {size}");
         }
     }
 }

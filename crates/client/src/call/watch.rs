@@ -102,6 +102,9 @@ impl<K: DeserializeOwned> Watch<K> {
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Event<K>>>> {
         while let Some(body) = &mut self.body {
+            if let Some(change) = self.frames.next_change() {
+                return Poll::Ready(Ok(Some(change)));
+            }
             if let Some((name, object)) = self.frames.next()? {
                 return Poll::Ready(event(&name, &object?).map(Some));
             }

@@ -186,8 +186,16 @@ impl<K: Send + Sync + 'static> InformerBuilder<K> {
     }
 
     /// Starts the informer, or returns the same one if it is running. It stops when the last that holds it is dropped.
-    pub fn start(self) -> Informer<K> {
-        let (Recipe { selection, form, transformed }, shared) = (self.recipe, &self.informers.0);
+    pub fn start(self) -> Informer<K>
+    where
+        K: Clone,
+    {
+        let (Recipe { selection, mut form, transformed }, shared) = (self.recipe, &self.informers.0);
+        if !form.compact {
+            // Decoding leaves spare room in every list, which a copy does not have. It is a sixth of a Pod.
+            let decode = form.decode;
+            form.decode = Box::new(move |json| decode(json).map(|object| object.clone()));
+        }
         let identity = (!transformed).then_some((TypeId::of::<K>(), form.compact, form.with_managed_fields));
         let mut views = shared.views.write();
         let views = views.entry(selection.resource.plural.clone()).or_default();

@@ -1,9 +1,12 @@
 //! An object as the server sent it, with the little that a cache must know of it.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, fmt, ops::Range};
 
 use coracle_client::{Error, Result};
-use serde::Deserialize;
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, IgnoredAny, MapAccess, Visitor},
+};
 use serde_json::value::RawValue;
 
 use crate::Key;
@@ -15,12 +18,6 @@ pub(super) struct Raw {
     json: Box<RawValue>,
     /// The `managedFields` member, with one of its commas.
     managed_fields: Option<Range<usize>>,
-}
-
-#[derive(Deserialize)]
-struct Head<'a> {
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,11 +33,41 @@ struct Metadata<'a> {
     managed_fields: Option<&'a RawValue>,
 }
 
+impl<'a> Metadata<'a> {
+    /// Reads no further than it must, since the text is known to be JSON.
+    fn of(object: &'a str) -> serde_json::Result<Self> {
+        let mut found = None;
+        let outcome = serde_json::Deserializer::from_str(object).deserialize_map(UpToMetadata(&mut found));
+        // Stopping early is an error to serde_json.
+        found.ok_or_else(|| outcome.err().unwrap_or_else(|| de::Error::missing_field("metadata")))
+    }
+}
+
+struct UpToMetadata<'a, 'found>(&'found mut Option<Metadata<'a>>);
+
+impl<'a> Visitor<'a> for UpToMetadata<'a, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
+        while let Some(name) = members.next_key::<String>()? {
+            if name == "metadata" {
+                *self.0 = Some(members.next_value()?);
+                break;
+            }
+            members.next_value::<IgnoredAny>()?;
+        }
+        Ok(())
+    }
+}
+
 impl Raw {
     pub(super) fn new(json: Box<RawValue>) -> Result<Self> {
         let text = json.get();
-        let Head { metadata } =
-            serde_json::from_str(text).map_err(|cause| Error::decode("an object's metadata", cause))?;
+        let metadata = Metadata::of(text).map_err(|cause| Error::decode("an object's metadata", cause))?;
         let managed_fields = metadata.managed_fields.and_then(|value| {
             let start = value.get().as_ptr().addr() - text.as_ptr().addr();
             member(text, start..start + value.get().len())
@@ -73,6 +100,15 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn metadata_is_found_wherever_it_stands_and_must_be_there() {
+        let read = |text: &str| Raw::new(RawValue::from_string(text.into()).unwrap()).map(|raw| raw.uid);
+        assert_eq!(&*read(r#"{"data":{"metadata":{"uid":"inner"}},"metadata":{"uid":"u"}}"#).unwrap(), "u");
+        for text in [r#"{"data":{"metadata":{}}}"#, r#"{"metadata":{"uid":1},"spec":{}}"#, "[]"] {
+            assert!(matches!(read(text), Err(Error::Decode { .. })), "{text}");
+        }
+    }
 
     #[test]
     fn managed_fields_are_cut_wherever_they_stand() {

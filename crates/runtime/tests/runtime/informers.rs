@@ -168,7 +168,7 @@ async fn a_slow_subscriber_delays_no_one_and_gets_a_short_true_history() {
 
 #[tokio::test]
 async fn an_object_that_does_not_fit_is_named_and_the_rest_go_on() {
-    #[derive(Debug, Deserialize)]
+    #[derive(Clone, Debug, Deserialize)]
     struct Widget {
         size: u32,
     }

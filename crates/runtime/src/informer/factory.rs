@@ -194,7 +194,7 @@ impl<K: Send + Sync + 'static> InformerBuilder<K> {
         if !form.compact {
             // Decoding leaves spare room in every list, which a copy does not have. It is a sixth of a Pod.
             let decode = form.decode;
-            form.decode = Box::new(move |json| decode(json).map(|object| object.clone()));
+            form.decode = Box::new(move |json| Ok(decode(json)?.clone()));
         }
         let identity = (!transformed).then_some((TypeId::of::<K>(), form.compact, form.with_managed_fields));
         let mut views = shared.views.write();

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     fs,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
@@ -43,8 +44,14 @@ pub async fn depend_by_git(version: &str) -> Result<Outcome> {
 
 /// Cargo proves each package by building it against the others' packages.
 pub async fn package() -> Result<Outcome> {
-    let packages = LIBRARIES.map(|name| format!("--package={name}"));
-    cargo().args(["package", "--quiet", "--locked", "--allow-dirty"]).args(packages).read().await?;
+    // Cargo would reuse the packages that it unpacked in an earlier run, unless the target folder has a new path.
+    let scratch = workspace::scratch("package")?;
+    let alias = scratch.path().join("target");
+    fs::create_dir_all(target())?;
+    symlink(target(), &alias)?;
+    let mut cargo = cargo();
+    cargo.args(["package", "--quiet", "--locked", "--allow-dirty", "--target-dir"]).arg(alias);
+    cargo.args(LIBRARIES.map(|name| format!("--package={name}"))).read().await?;
     Ok(Outcome::Passed { summary: LIBRARIES.join(", ") })
 }
 
@@ -52,9 +59,13 @@ fn folder() -> PathBuf {
     workspace::target().join("outsider")
 }
 
+fn target() -> PathBuf {
+    folder().join("target")
+}
+
 fn cargo() -> Command {
     let mut cargo = workspace::cargo();
-    cargo.env("CARGO_TARGET_DIR", folder().join("target")).env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo.env("CARGO_TARGET_DIR", target()).env("CARGO_PROFILE_DEV_DEBUG", "false");
     cargo
 }
 

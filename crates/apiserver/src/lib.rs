@@ -3,13 +3,16 @@
 //! A request passes through who is asking, whether they may, admission, a plan and a commit. Built-in kinds and custom
 //! resources take the same path; `kinds/` holds what is particular to each. This crate knows no client or controller.
 
+mod actions;
 mod admission;
 mod auth;
 mod catalog;
 mod definitions;
 mod deletion;
+mod derived;
 mod discovery;
 mod error;
+mod fields;
 mod http;
 mod kinds;
 mod metadata;
@@ -20,20 +23,23 @@ mod stored;
 mod table;
 mod validation;
 mod verbs;
+mod webhook;
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, task::Poll};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, task::Poll, time::Duration};
 
 use ::http::{Request, Response};
 pub use admission::{AdmissionPlugins, UnknownPlugin};
-pub use auth::Caller;
+pub use auth::{Authentication, Caller};
 use catalog::Catalog;
 use coracle_store::{Folder, HistoryLimits, OpenError, Revision, Store};
 use coracle_transport::Body;
 use futures_util::future::BoxFuture;
+pub use kinds::network::ServiceRanges;
 use parking_lot::RwLock;
 use stored::Stored;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+pub use webhook::{InvalidRoute, ServiceRoute};
 
 /// How a server behaves.
 #[derive(Clone, Debug)]
@@ -49,12 +55,31 @@ pub struct Options {
     pub admission: AdmissionPlugins,
     /// How far back watches and paged lists can reach.
     pub history: HistoryLimits,
+    /// How callers prove who they are.
+    pub authentication: Authentication,
+    /// The addresses and ports that Services are given.
+    pub service_ranges: ServiceRanges,
+    /// Where the Services that webhooks name can be reached.
+    pub service_routes: Vec<ServiceRoute>,
+    /// How long an Event is kept after its last change.
+    pub event_ttl: Duration,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (folder, address, admission, history) = Default::default();
-        Self { folder, address, garbage_collection: true, admission, history }
+        let (folder, address, admission, history, authentication, service_ranges, service_routes) = Default::default();
+        let (garbage_collection, event_ttl) = (true, Duration::from_secs(3600));
+        Self {
+            folder,
+            address,
+            garbage_collection,
+            admission,
+            history,
+            authentication,
+            service_ranges,
+            service_routes,
+            event_ttl,
+        }
     }
 }
 
@@ -66,7 +91,7 @@ pub enum StartError {
     #[error(transparent)]
     Store(#[from] OpenError),
     /// The objects that every cluster has could not be written.
-    #[error("cannot create the system namespaces: {0}")]
+    #[error("cannot create the objects that every cluster has: {0}")]
     Bootstrap(String),
 }
 
@@ -81,6 +106,10 @@ struct Server {
     /// Definitions written up to this revision are reflected in `catalog`.
     published: watch::Sender<Revision>,
     stopping: CancellationToken,
+    auth: auth::State,
+    admission: admission::State,
+    network: kinds::network::State,
+    webhooks: webhook::Connections,
 }
 
 impl ApiServer {
@@ -91,10 +120,14 @@ impl ApiServer {
             None => Store::memory(options.history),
         };
         let catalog = RwLock::new(Arc::new(Catalog::builtin()));
-        let (published, stopping) = Default::default();
-        let running = Self(Arc::new(Server { options, store, catalog, published, stopping }));
-        let bootstrap = kinds::namespace::create_system_namespaces(&running.0).await;
-        bootstrap.map_err(|error| StartError::Bootstrap(error.to_string()))?;
+        let (published, stopping, auth, admission, network, webhooks) = Default::default();
+        let running =
+            Self(Arc::new(Server { options, store, catalog, published, stopping, auth, admission, network, webhooks }));
+        let bootstrap = async {
+            kinds::start(&running.0).await?;
+            auth::start(&running.0).await
+        };
+        bootstrap.await.map_err(|error| StartError::Bootstrap(error.to_string()))?;
         definitions::start(&running.0).await;
         Ok(running)
     }

@@ -18,12 +18,16 @@ const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 const NAME_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 const MAX_NAME_PREFIX: usize = 58;
 
-/// Replaces whatever a client said in the fields that the server owns.
-pub(crate) fn initialize(object: &mut Value, now: Timestamp) {
-    let meta = object.meta_mut();
-    for field in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
-        meta.unset(field);
+/// Drops whatever a client said of a new object in the fields that the server owns.
+pub(crate) fn wipe(object: &mut Value) {
+    for field in ["uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
+        object.meta_mut().unset(field);
     }
+}
+
+pub(crate) fn initialize(object: &mut Value, now: Timestamp) {
+    wipe(object);
+    let meta = object.meta_mut();
     meta.set("uid", uuid::Uuid::new_v4().to_string());
     meta.set("creationTimestamp", time::format(now));
 }

@@ -25,7 +25,7 @@ impl Problems {
         self.0.is_empty()
     }
 
-    fn add(&mut self, reason: &'static str, field: impl Display, summary: impl Display, detail: impl Display) {
+    pub(crate) fn add(&mut self, reason: &'static str, field: impl Display, summary: impl Display, detail: impl Display) {
         if self.0.len() < MAX_PROBLEMS {
             let detail = detail.to_string();
             let message = if detail.is_empty() { summary.to_string() } else { format!("{summary}: {detail}") };

@@ -1,6 +1,6 @@
 //! A cluster's certificates. Only the authority is kept; the others are issued at each start.
 
-use std::{fs, io, net::IpAddr, path::Path};
+use std::{fs, io, net::IpAddr, path::Path, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use coracle_pki::Authority;
@@ -25,7 +25,7 @@ const HOSTS: [&str; 7] = [
 ];
 
 pub(crate) struct Credentials {
-    authority: Authority,
+    pub(crate) authority: Arc<Authority>,
     server: coracle_pki::Credentials,
     administrator: coracle_pki::Credentials,
 }
@@ -46,11 +46,11 @@ impl Credentials {
         Ok(Self {
             server: authority.issue_server("kube-apiserver", &hosts).map_err(Error::new)?,
             administrator: authority.issue_client(ADMINISTRATOR, Some("system:masters")).map_err(Error::new)?,
-            authority,
+            authority: authority.into(),
         })
     }
 
-    pub(crate) fn authority(&self) -> &str {
+    fn authority(&self) -> &str {
         &self.authority.credentials().certificate
     }
 

@@ -23,7 +23,9 @@ use std::{
     time::Duration,
 };
 
-pub use coracle_apiserver::{AdmissionPlugins, UnknownPlugin};
+pub use coracle_apiserver::{
+    AdmissionPlugins, Authentication, InvalidRoute, ServiceRanges, ServiceRoute, UnknownPlugin,
+};
 use coracle_apiserver::{ApiServer, Caller};
 use coracle_client::Client;
 use coracle_controllers::Controller;
@@ -103,7 +105,7 @@ impl Cluster {
         let mut manager = Manager::new(own.on_warning(|_| {}));
         manager.shutdown_grace(CONTROLLER_GRACE);
         let client = Client::from_service(server.service(Caller::administrator(ADMINISTRATOR)));
-        coracle_controllers::register(&mut manager, &controllers, credentials.authority());
+        coracle_controllers::register(&mut manager, &controllers, &credentials.authority);
         let controllers = tokio::spawn(manager.run_until(stopping.clone().cancelled_owned()));
 
         let (services, url) = (server.services(), format!("https://{address}"));
@@ -189,6 +191,8 @@ impl Options {
         }
         (server.address, server.garbage_collection) = (Some(address), self.garbage_collection);
         (server.admission, server.history) = (self.admission.clone(), self.history);
+        (server.authentication, server.event_ttl) = (self.authentication.clone(), self.event_ttl);
+        (server.service_ranges, server.service_routes) = (self.service_ranges.clone(), self.service_routes.clone());
         Ok(server)
     }
 }

@@ -1,9 +1,10 @@
 use std::{
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
+    time::Duration,
 };
 
-use crate::{AdmissionPlugins, Controllers, HistoryLimits, Manifests};
+use crate::{AdmissionPlugins, Authentication, Controllers, HistoryLimits, Manifests, ServiceRanges, ServiceRoute};
 
 /// How a cluster runs. The default is in memory, on a free loopback port, with every controller and no file.
 #[derive(Clone, Debug)]
@@ -23,6 +24,14 @@ pub struct Options {
     pub admission: AdmissionPlugins,
     /// How far back watches and paged lists can reach.
     pub history: HistoryLimits,
+    /// How callers prove who they are.
+    pub authentication: Authentication,
+    /// The addresses and ports that Services are given.
+    pub service_ranges: ServiceRanges,
+    /// Where the Services that webhooks name can be reached.
+    pub service_routes: Vec<ServiceRoute>,
+    /// How long an Event is kept after its last change.
+    pub event_ttl: Duration,
     /// Objects that exist by the time that the cluster is ready.
     pub manifests: Manifests,
 }
@@ -39,17 +48,20 @@ pub enum Store {
 
 impl Default for Options {
     fn default() -> Self {
-        let (folder, controllers, admission, history, manifests) = Default::default();
-        let listen = (Ipv4Addr::LOCALHOST, 0).into();
+        let server = coracle_apiserver::Options::default();
         Self {
-            folder,
+            folder: None,
             store: Store::Memory,
-            listen,
-            controllers,
-            garbage_collection: true,
-            admission,
-            history,
-            manifests,
+            listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            controllers: Controllers::default(),
+            garbage_collection: server.garbage_collection,
+            admission: server.admission,
+            history: server.history,
+            authentication: server.authentication,
+            service_ranges: server.service_ranges,
+            service_routes: server.service_routes,
+            event_ttl: server.event_ttl,
+            manifests: Manifests::default(),
         }
     }
 }

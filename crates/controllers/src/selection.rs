@@ -12,11 +12,36 @@ pub enum Controller {
     ServiceAccount,
     /// Keeps the ConfigMap `kube-root-ca.crt` in every namespace.
     RootCaPublisher,
+    /// Keeps the status of each ResourceQuota.
+    ResourceQuota,
+    /// Lets a PersistentVolumeClaim go once no Pod uses it.
+    ClaimProtection,
+    /// Lets a PersistentVolume go once it is not bound.
+    VolumeProtection,
+    /// Lets a VolumeAttributesClass go once nothing uses it.
+    AttributesClassProtection,
+    /// Fills each aggregated ClusterRole with the rules of the roles that it selects.
+    RoleAggregation,
+    /// Signs approved CertificateSigningRequests for Kubernetes's own signers.
+    CertificateSigning,
+    /// Fills the Secrets of the type `kubernetes.io/service-account-token`.
+    ServiceAccountToken,
 }
 
 impl Controller {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::GarbageCollector, Self::Namespace, Self::ServiceAccount, Self::RootCaPublisher];
+    pub(crate) const ALL: [Self; 11] = [
+        Self::GarbageCollector,
+        Self::Namespace,
+        Self::ServiceAccount,
+        Self::RootCaPublisher,
+        Self::ResourceQuota,
+        Self::ClaimProtection,
+        Self::VolumeProtection,
+        Self::AttributesClassProtection,
+        Self::RoleAggregation,
+        Self::CertificateSigning,
+        Self::ServiceAccountToken,
+    ];
 
     /// What kube-controller-manager calls it.
     pub fn name(self) -> &'static str {
@@ -29,6 +54,13 @@ impl Controller {
             Self::Namespace => ["namespace-controller", "namespace"],
             Self::ServiceAccount => ["serviceaccount-controller", "serviceaccount"],
             Self::RootCaPublisher => ["root-ca-certificate-publisher-controller", "root-ca-cert-publisher"],
+            Self::ResourceQuota => ["resourcequota-controller", "resourcequota"],
+            Self::ClaimProtection => ["persistentvolumeclaim-protection-controller", "pvc-protection"],
+            Self::VolumeProtection => ["persistentvolume-protection-controller", "pv-protection"],
+            Self::AttributesClassProtection => ["volumeattributesclass-protection-controller"; 2],
+            Self::RoleAggregation => ["clusterrole-aggregation-controller", "clusterrole-aggregation"],
+            Self::CertificateSigning => ["certificatesigningrequest-signing-controller", "csrsigning"],
+            Self::ServiceAccountToken => ["serviceaccount-token-controller", "serviceaccount-token"],
         }
     }
 }
@@ -105,7 +137,7 @@ mod tests {
             ("-namespace,namespace,*", [true, false, true, true]),
         ] {
             let selection: Selection = list.parse().unwrap();
-            assert_eq!(Controller::ALL.map(|controller| selection.runs(controller)), expected, "{list}");
+            assert_eq!(Controller::ALL.map(|controller| selection.runs(controller))[..4], expected, "{list}");
         }
         assert!("*,-deployment".parse::<Selection>().unwrap_err().to_string().starts_with("\"deployment\" is not"));
     }

@@ -84,6 +84,12 @@ impl<T: Record> Cache<T> {
         self.state.read().get(collection, name).cloned()
     }
 
+    pub(crate) fn last_change(&self, collection: &str) -> Revision {
+        let state = self.state.read();
+        let last = |found: &Collection<T>| found.history.back().map_or(found.oldest, |change| change.revision);
+        state.collections.get(collection).map_or(state.opened_at, last)
+    }
+
     pub(crate) fn snapshot(&self, collection: &str) -> Snapshot<T> {
         let state = self.state.read();
         let values = state.collections.get(collection).map(|found| found.values.clone()).unwrap_or_default();

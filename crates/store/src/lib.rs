@@ -154,6 +154,11 @@ impl<T: Record> Store<T> {
         self.cache.revision()
     }
 
+    /// A revision since which a collection has not changed. It moves only when the collection does.
+    pub fn last_change(&self, collection: &str) -> Revision {
+        self.cache.last_change(collection)
+    }
+
     /// The current value of a key.
     pub fn get(&self, collection: &str, name: &str) -> Option<Arc<T>> {
         self.cache.get(collection, name)

@@ -14,7 +14,7 @@ use crate::{
     kinds::Part,
     object::Object,
     stored::Stored,
-    verbs::{Collection, DeleteOptions, Edit},
+    verbs::{Collection, DeleteOptions, Edit, Request},
 };
 
 /// The work stops when the guard is dropped.
@@ -43,7 +43,9 @@ async fn clean_up(server: &Server, resource: &Resource, skipped: Option<&str>) -
     report(server, name, (true, "InstanceDeletionInProgress", "CustomResource deletion is in progress")).await?;
     // No create can commit once the definition is marked, so one pass reaches them all.
     let objects: Vec<_> = server.store.snapshot(name).range("").map(|(_, stored)| stored.clone()).collect();
-    Collection { server, resource, namespace: "" }.delete_all(&objects, &DeleteOptions::default()).await?;
+    Collection { server, resource, namespace: "" }
+        .delete_all(&objects, &DeleteOptions::default(), &Request::internal())
+        .await?;
     loop {
         let left = server.store.snapshot(name);
         if left.range("").next().is_none() {
@@ -63,7 +65,10 @@ async fn report(server: &Server, name: &str, (terminating, reason, message): (bo
         if !terminating {
             definition.set_finalizer(CLEANUP_FINALIZER, false);
         }
-        match definitions.update(name, Part::Status, &Edit::Replace(definition), false, &mut Vec::new()).await {
+        match definitions
+            .update(name, Part::Status, &Edit::Replace(definition), &Request::internal(), &mut Vec::new())
+            .await
+        {
             Err(error) if error.status()["reason"] == "Conflict" => {}
             outcome => return outcome.map(drop),
         }

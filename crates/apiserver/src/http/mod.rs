@@ -1,5 +1,6 @@
 //! The HTTP edge: from a request to a verb, and from its outcome to a response.
 
+mod action;
 mod documents;
 mod media;
 mod options;
@@ -37,6 +38,7 @@ const MAX_WARNING_BYTES: usize = 4096;
 /// A request that has been let in.
 struct Call<'a> {
     server: &'a Arc<Server>,
+    user: &'a auth::User,
     headers: &'a HeaderMap,
     query: &'a Query,
     body: Bytes,
@@ -47,9 +49,15 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
     let (query, mut warnings) = (Query::parse(head.uri.query()), Vec::new());
     let outcome = async {
         let route = Route::new(&head.method, head.uri.path(), &query);
-        let route = auth::authorize(caller, &head.headers, route)?.into_route();
+        let (user, route) = auth::authorize(caller, &head.headers, route)?.into_parts();
         let work = async {
-            let call = Call { server, headers: &head.headers, query: &query, body: read(body, head.version).await? };
+            let call = Call {
+                server,
+                user: &user,
+                headers: &head.headers,
+                query: &query,
+                body: read(body, head.version).await?,
+            };
             match route {
                 Route::Document { method, path } => documents::serve(&call, &method, &path),
                 Route::Resource(target) => resources::serve(&call, &target, &mut warnings).await,

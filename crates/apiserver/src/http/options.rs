@@ -9,14 +9,20 @@ use coracle_schema::{
 use coracle_store::Revision;
 use serde_json::{Value, json};
 
-use super::{media::Format, query::Query, route::Verb};
+use super::{
+    Call,
+    media::{self, Format},
+    query::Query,
+    route::Verb,
+};
 use crate::{
     catalog::Resource,
     deletion::{Propagation, Wishes},
     error::{ApiError, Result},
+    kinds::Part,
     object::Json,
     validation::Problems,
-    verbs::{DeleteOptions, FieldValidation, ListOptions, Selection, Start, WatchOptions, WriteOptions},
+    verbs::{DeleteOptions, Edit, Expected, FieldValidation, ListOptions, Request, Selection, Start, WatchOptions},
 };
 
 const MATCH: &str = "resourceVersionMatch";
@@ -119,7 +125,8 @@ fn refuse_match_with_token(query: &Query, problems: &mut Problems) {
     }
 }
 
-pub(super) fn write(query: &Query, verb: Verb) -> Result<WriteOptions> {
+pub(super) fn write<'a>(call: &Call<'a>, verb: Verb) -> Result<(Request<'a>, FieldValidation)> {
+    let query = call.query;
     let mut problems = Problems::default();
     if verb == Verb::Patch && query.flag("force").is_some() {
         problems.forbidden("force", "may not be specified for non-apply patch");
@@ -140,12 +147,31 @@ pub(super) fn write(query: &Query, verb: Verb) -> Result<WriteOptions> {
         _ => "UpdateOptions",
     };
     verdict(kind, &problems)?;
+    let mut options =
+        json!({"apiVersion": "meta.k8s.io/v1", "kind": if verb == Verb::Patch { "UpdateOptions" } else { kind }});
+    options.set("dryRun", dry_run.then(|| json!(["All"])));
+    options.set("fieldManager", Some(manager).filter(|manager| !manager.is_empty()));
+    options.set("fieldValidation", Some(validation).filter(|validation| !validation.is_empty()));
     let validation = match validation {
         "Ignore" => FieldValidation::Ignore,
         "Strict" => FieldValidation::Strict,
         _ => FieldValidation::Warn,
     };
-    Ok(WriteOptions { dry_run, validation })
+    let manager = if manager.is_empty() { agent(call) } else { manager };
+    Ok((Request { user: call.user, manager, dry_run, options, is_admitted: false }, validation))
+}
+
+pub(super) fn patch<'a>(call: &Call<'a>, resource: &Resource, part: Part) -> Result<(Request<'a>, Edit)> {
+    let patch_type = media::patch_type(call.headers, resource.message.and(Expected::of(resource, part).message))?;
+    let (request, validation) = write(call, Verb::Patch)?;
+    Ok((request, Edit::patch(patch_type, &call.body, validation)?))
+}
+
+/// The user agent, up to its first slash.
+fn agent<'a>(call: &Call<'a>) -> &'a str {
+    let header = call.headers.get(http::header::USER_AGENT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let name = header.split('/').next().unwrap_or_default();
+    &name[..name.floor_char_boundary(MAX_MANAGER_BYTES)]
 }
 
 fn dry_run(stages: &Value, problems: &mut Problems) -> bool {
@@ -156,8 +182,9 @@ fn dry_run(stages: &Value, problems: &mut Problems) -> bool {
 }
 
 /// From the body if there is one, and otherwise from the query. The two are never merged.
-pub(super) fn delete(query: &Query, body: Option<(Format, &[u8])>) -> Result<DeleteOptions> {
-    let options = match body {
+pub(super) fn delete<'a>(call: &Call<'a>, body: Option<(Format, &[u8])>) -> Result<(Request<'a>, DeleteOptions)> {
+    let query = call.query;
+    let mut options = match body {
         Some((format, bytes)) => delete_body(format, bytes)?,
         None => json!({
             "gracePeriodSeconds": query.integer("gracePeriodSeconds")?,
@@ -186,16 +213,26 @@ pub(super) fn delete(query: &Query, body: Option<(Format, &[u8])>) -> Result<Del
     };
     let grace_period = options["gracePeriodSeconds"].as_i64();
     let precondition = |name: &str| options["preconditions"][name].as_str().map(String::from);
-    Ok(DeleteOptions {
+    let deletion = DeleteOptions {
         wishes: Wishes { grace_period, propagation, legacy_cascade: orphan == Some(false) },
         uid: precondition("uid"),
         resource_version: precondition("resourceVersion"),
-        dry_run,
-    })
+    };
+    delete_message().normalize(&mut options).map_err(ApiError::bad_request)?;
+    options.set("apiVersion", "meta.k8s.io/v1");
+    options.set("kind", "DeleteOptions");
+    if options["preconditions"].entries().next().is_none() {
+        options.unset("preconditions");
+    }
+    Ok((Request { user: call.user, manager: agent(call), dry_run, options, is_admitted: false }, deletion))
+}
+
+fn delete_message() -> &'static Message {
+    Message::of_kind("v1", "DeleteOptions").expect("every release has DeleteOptions")
 }
 
 fn delete_body(format: Format, bytes: &[u8]) -> Result<Value> {
-    let message = Message::of_kind("v1", "DeleteOptions").expect("every release has DeleteOptions");
+    let message = delete_message();
     let mut options = format.decode(bytes, Some(message)).map_err(ApiError::bad_request)?.value;
     message.normalize(&mut options).map_err(ApiError::bad_request)?;
     match options["kind"].text() {

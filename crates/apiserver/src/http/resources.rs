@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{
     Call,
-    media::{self, Format},
+    media::Format,
     options,
     render::{CHUNK_BYTES, Renderer},
     reply, reply_value,
@@ -18,12 +18,13 @@ use super::{
     unclaimed,
 };
 use crate::{
+    actions,
     catalog::Resource,
     error::{self, ApiError, Result},
     kinds::Part,
     object::Json,
     stored::Stored,
-    verbs::{Collection, DeleteOptions, Deleted, Edit, Events, Expected, WriteOptions},
+    verbs::{Collection, DeleteOptions, Deleted, Edit, Events, Expected, FieldValidation, Request},
 };
 
 /// Marks the response of a watch, whose body cannot be read to its end.
@@ -37,13 +38,19 @@ pub(super) async fn serve(call: &Call<'_>, target: &Target, warnings: &mut Vec<S
     };
     let part = resolve(resource, target)?;
     warnings.extend(resource.deprecation.clone());
-    let renderer = Renderer::negotiate(resource, target.verb, call.headers, call.query)?;
     let collection = Collection { server: call.server, resource, namespace: &target.namespace };
+    let Some(part) = part else {
+        let path = [resource.to_string(), target.subresource.clone()].join("/");
+        let action = actions::find(&target.group, &target.plural, &target.subresource);
+        let action = action.ok_or_else(|| ApiError::not_implemented(path.trim_end_matches('/')))?;
+        return super::action::serve(call, target, collection, action, warnings).await;
+    };
+    let renderer = Renderer::negotiate(resource, target.verb, call.headers, call.query)?;
     Exchange { call, target, resource, collection, part, renderer }.run(warnings).await
 }
 
-/// Checks that the resource has this path, and this verb on it.
-fn resolve(resource: &Resource, target: &Target) -> Result<Part> {
+/// Checks that the resource has this path, and this verb on it. `None` is a path that stores nothing.
+fn resolve(resource: &Resource, target: &Target) -> Result<Option<Part>> {
     let across_namespaces = resource.namespaced && target.namespace.is_empty();
     if across_namespaces && !target.name.is_empty() || !resource.namespaced && !target.namespace.is_empty() {
         return Err(ApiError::no_such_path());
@@ -67,12 +74,7 @@ fn resolve(resource: &Resource, target: &Target) -> Result<Part> {
             return Err(ApiError::bad_request(format_args!("{what} parameter invalid: {text:?}: {complaint}")));
         }
     }
-    match part {
-        None => Err(ApiError::not_implemented(format_args!("{resource}/{}", target.subresource))),
-        // Reviews and bindings are questions and actions, which nothing stores.
-        Some(_) if !resource.verbs.contains(&"get") => Err(ApiError::not_implemented(resource)),
-        Some(part) => Ok(part),
-    }
+    Ok(part.filter(|_| resource.verbs.contains(&"get")))
 }
 
 struct Exchange<'a> {
@@ -84,9 +86,9 @@ struct Exchange<'a> {
     renderer: Renderer,
 }
 
-impl Exchange<'_> {
+impl<'a> Exchange<'a> {
     async fn run(self, warnings: &mut Vec<String>) -> Result<Response<Body>> {
-        let (Call { query, headers, body, .. }, Target { verb, namespace, name, .. }) = (self.call, self.target);
+        let (Call { query, .. }, Target { verb, namespace, name, .. }) = (self.call, self.target);
         let selection = || options::selection(query, self.resource, namespace, name);
         match verb {
             Verb::Get => {
@@ -102,50 +104,49 @@ impl Exchange<'_> {
                 Ok(event_stream(events, self.renderer))
             }
             Verb::Create => {
-                let options = options::write(query, *verb)?;
-                let object = self.submitted(&options, warnings)?;
-                let stored = self.collection.create(object, options.dry_run, warnings).await?;
+                let (request, validation) = options::write(self.call, *verb)?;
+                let object = self.submitted(validation, warnings)?;
+                let stored = self.collection.create(object, &request, warnings).await?;
                 self.object(StatusCode::CREATED, &stored)
             }
             Verb::Update | Verb::Patch => {
-                let message = self.resource.message.and(Expected::of(self.resource, self.part).message);
-                let patch_type = (*verb == Verb::Patch).then(|| media::patch_type(headers, message)).transpose()?;
-                let options = options::write(query, *verb)?;
-                let edit = match patch_type {
-                    Some(patch_type) => Edit::patch(patch_type, body, options.validation)?,
-                    None => Edit::Replace(self.submitted(&options, warnings)?),
+                let (request, edit) = if *verb == Verb::Patch {
+                    options::patch(self.call, self.resource, self.part)?
+                } else {
+                    let (request, validation) = options::write(self.call, *verb)?;
+                    (request, Edit::Replace(self.submitted(validation, warnings)?))
                 };
-                let updated = self.collection.update(name, self.part, &edit, options.dry_run, warnings).await?;
+                let updated = self.collection.update(name, self.part, &edit, &request, warnings).await?;
                 self.object(if updated.created { StatusCode::CREATED } else { StatusCode::OK }, &updated.stored)
             }
             Verb::Delete => {
-                let options = self.delete_options(warnings)?;
-                let deleted = self.collection.delete(name, &options).await?;
+                let (request, options) = self.delete_options(warnings)?;
+                let deleted = self.collection.delete(name, &options, &request, warnings).await?;
                 self.deleted(&deleted, &options)
             }
             Verb::DeleteCollection => {
-                let options = self.delete_options(warnings)?;
+                let (request, options) = self.delete_options(warnings)?;
                 let page = self.collection.list(&selection()?, &options::list(query)?)?;
-                self.collection.delete_all(&page.items, &options).await?;
+                self.collection.delete_all(&page.items, &options, &request).await?;
                 Ok(reply(StatusCode::OK, self.renderer.format.media_type(), self.renderer.list(page)?))
             }
             Verb::Other => Err(ApiError::method_not_allowed()),
         }
     }
 
-    fn submitted(&self, options: &WriteOptions, warnings: &mut Vec<String>) -> Result<serde_json::Value> {
+    fn submitted(&self, validation: FieldValidation, warnings: &mut Vec<String>) -> Result<serde_json::Value> {
         let expected = Expected::of(self.resource, self.part);
         let formats = if expected.message.is_some() { Format::ALL } else { Format::TEXT };
         let document = Format::of_body(self.call.headers, formats)?.decode(&self.call.body, expected.message);
-        expected.submitted(document, options.validation, warnings)
+        expected.submitted(document, validation, warnings)
     }
 
-    fn delete_options(&self, warnings: &mut Vec<String>) -> Result<DeleteOptions> {
-        let Call { query, headers, body, .. } = self.call;
+    fn delete_options(&self, warnings: &mut Vec<String>) -> Result<(Request<'a>, DeleteOptions)> {
+        let Call { headers, body, .. } = self.call;
         let body = (!body.is_empty()).then(|| Format::of_body(headers, Format::ALL).map(|format| (format, &body[..])));
-        let options = options::delete(query, body.transpose()?)?;
+        let (request, options) = options::delete(self.call, body.transpose()?)?;
         warnings.extend(self.resource.rules.deletion_warning(&options.wishes).map(String::from));
-        Ok(options)
+        Ok((request, options))
     }
 
     fn object(mut self, code: StatusCode, stored: &Stored) -> Result<Response<Body>> {

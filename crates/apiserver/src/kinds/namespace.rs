@@ -11,7 +11,7 @@ use crate::{
     object::{Json, Object},
     table::{AGE, Column, NAME},
     validation::Problems,
-    verbs::Collection,
+    verbs::{Collection, Request},
 };
 
 pub(crate) const COLLECTION: &str = "namespaces";
@@ -27,7 +27,7 @@ pub(crate) async fn create_system_namespaces(server: &Server) -> Result<()> {
     let missing = IMMORTAL.into_iter().chain(["kube-node-lease"]).filter(|name| namespaces.get(name, 0).is_err());
     let creations = missing.map(|name| async move {
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "spec": {}});
-        namespaces.create(namespace, false, &mut Vec::new()).await
+        namespaces.create(namespace, &Request::internal(), &mut Vec::new()).await
     });
     futures_util::future::try_join_all(creations).await.map(drop)
 }

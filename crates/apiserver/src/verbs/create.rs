@@ -4,9 +4,10 @@ use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Collection, encode_within};
+use super::{Collection, Request, encode_within};
 use crate::{
-    admission::Operation,
+    admission::{self, Attempt, Operation},
+    auth,
     error::{ApiError, Result},
     kinds::{Generation, Part, Write},
     metadata,
@@ -19,9 +20,29 @@ const NAME_ATTEMPTS: usize = 8;
 
 impl Collection<'_> {
     /// `object` is normalized and defaulted, in the resource's version.
-    pub(crate) async fn create(&self, object: Value, dry_run: bool, warnings: &mut Vec<String>) -> Result<Arc<Stored>> {
-        let resource = self.resource;
-        let mut object = resource.convert(object, &resource.storage_version)?;
+    pub(crate) async fn create(
+        &self,
+        object: Value,
+        request: &Request<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Arc<Stored>> {
+        self.insert(self.intended_new(object, request)?, request, warnings).await
+    }
+
+    pub(super) async fn insert(
+        &self,
+        object: Value,
+        request: &Request<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Arc<Stored>> {
+        let Self { server, resource, .. } = *self;
+        let mut object = self.convert(object, &resource.storage_version).await?;
+        metadata::wipe(&mut object);
+        let given_name = object.name().to_owned();
+        let attempt = self.attempt(Operation::Create, &given_name, request);
+        let shown_name = if given_name.is_empty() { object.meta()["generateName"].text() } else { &given_name };
+        drop(admission::open(server, &Attempt { name: shown_name, ..attempt })?);
+        admission::mutate(server, &attempt, &mut object, warnings).await?;
         self.place(&mut object)?;
         metadata::initialize(&mut object, Timestamp::now());
         metadata::drop_repeated_owners(&mut object, warnings);
@@ -32,28 +53,37 @@ impl Collection<'_> {
             self.clear_status(&mut object)?;
         }
         let prefix = object.meta()["generateName"].as_str().filter(|_| object.name().is_empty()).map(String::from);
-        let (write, mut names_tried) = (Write { old: None, part: Part::Main }, 0);
+        let (write, mut names_tried) = (Write { old: None, part: Part::Main, user: request.user }, 0);
         loop {
+            // Each attempt starts afresh, or what one had claimed would look like the client's wish to the next.
+            let mut object = object.clone();
             if let Some(prefix) = &prefix {
                 object.meta_mut().set("name", metadata::generate_name(prefix));
             }
-            let transaction = self.admit(Operation::Create, prefix.as_deref().unwrap_or(object.name()))?;
+            let name = object.name().to_owned();
+            let attempt = Attempt { name: &name, ..attempt };
+            let transaction = admission::open(server, &attempt)?;
+            auth::check_write(server, &attempt, &object)?;
             resource.rules.prepare(&mut object, &write);
+            let transaction = resource.rules.claim(server, Some(&mut object), None, transaction)?;
             self.validate(&object, &write, warnings)?;
-            if !dry_run && object.meta()["resourceVersion"].text().parse().is_ok_and(|revision: u64| revision > 0) {
+            let transaction = admission::validate(server, &attempt, Some(&object), transaction, warnings).await?;
+            if !request.dry_run
+                && object.meta()["resourceVersion"].text().parse().is_ok_and(|revision: u64| revision > 0)
+            {
                 let message = "resourceVersion should not be set on objects to be created";
                 return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
             }
-            let key = self.key(object.name());
+            let key = self.key(&name);
             if let Some(existing) = self.find(&key) {
                 names_tried += 1;
                 if prefix.is_some() && names_tried < NAME_ATTEMPTS {
                     continue;
                 }
-                return Err(ApiError::already_exists(resource, object.name(), existing.is_marked()));
+                return Err(ApiError::already_exists(resource, &name, existing.is_marked()));
             }
             let bytes = encode_within(&object, 0)?;
-            if dry_run {
+            if request.dry_run {
                 return Ok(Arc::new(Stored::transient(&object, 0)));
             }
             if let Some(stored) = self.put(transaction.when(key.clone(), None), key, bytes).await? {

@@ -8,9 +8,9 @@ use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Collection;
+use super::{Collection, Request};
 use crate::{
-    admission::Operation,
+    admission::{self, Attempt, Operation},
     deletion::{Plan, Policy, Wishes},
     error::{ApiError, Result},
     object::{Json, Object},
@@ -25,7 +25,6 @@ pub(crate) struct DeleteOptions {
     pub(crate) wishes: Wishes,
     pub(crate) uid: Option<String>,
     pub(crate) resource_version: Option<String>,
-    pub(crate) dry_run: bool,
 }
 
 pub(crate) enum Deleted {
@@ -40,20 +39,32 @@ impl<'a> Collection<'a> {
         Policy { rules: &*self.resource.rules, traits: &self.resource.traits, garbage_collection }
     }
 
-    pub(crate) async fn delete(&self, name: &str, options: &DeleteOptions) -> Result<Deleted> {
+    pub(crate) async fn delete(
+        &self,
+        name: &str,
+        options: &DeleteOptions,
+        request: &Request<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Deleted> {
         let key = self.key(name);
         loop {
-            let transaction = self.admit(Operation::Delete, name)?;
+            let attempt = self.attempt(Operation::Delete, name, request);
+            let transaction = admission::open(self.server, &attempt)?;
             let stored = self.find(&key).ok_or_else(|| ApiError::not_found(self.resource, name))?;
-            let (transaction, object) = (transaction.when(key.clone(), Some(stored.revision())), stored.value());
+            let (mut transaction, object) = (transaction.when(key.clone(), Some(stored.revision())), stored.value());
             self.check_preconditions(&object, options)?;
             let shown = |marked| Arc::new(Stored::transient(&marked, stored.revision()));
-            let outcome = match self.deletion_policy().plan(&object, &options.wishes, Timestamp::now()) {
+            let plan = self.deletion_policy().plan(&object, &options.wishes, Timestamp::now());
+            if !matches!(plan, Plan::Keep) {
+                let attempt = Attempt { old: Some(&object), ..attempt };
+                transaction = admission::validate(self.server, &attempt, None, transaction, warnings).await?;
+            }
+            let outcome = match plan {
                 Plan::Keep => Some(Deleted::Pending(stored)),
-                Plan::Remove if options.dry_run => Some(Deleted::Removed(stored)),
-                Plan::Mark(marked) if options.dry_run => Some(Deleted::Pending(shown(marked))),
-                Plan::MarkAndRemove(marked) if options.dry_run => Some(Deleted::Removed(shown(marked))),
-                Plan::Remove => (self.commit(transaction.delete(key.clone())).await?)
+                Plan::Remove if request.dry_run => Some(Deleted::Removed(stored)),
+                Plan::Mark(marked) if request.dry_run => Some(Deleted::Pending(shown(marked))),
+                Plan::MarkAndRemove(marked) if request.dry_run => Some(Deleted::Removed(shown(marked))),
+                Plan::Remove => (self.remove(transaction, &key, &object).await?)
                     .map(|committed| Deleted::Removed(Arc::new(stored.at_revision(committed.revision)))),
                 Plan::Mark(marked) => {
                     self.put(transaction, key.clone(), stored::encode(&marked)).await?.map(Deleted::Pending)
@@ -76,7 +87,7 @@ impl<'a> Collection<'a> {
         let mut current = Some(marked.clone());
         while let Some(stored) = current {
             let removal = coracle_store::Transaction::default().when(key.clone(), Some(stored.revision()));
-            if let Some(committed) = self.commit(removal.delete(key.clone())).await? {
+            if let Some(committed) = self.remove(removal, &key, &stored.value()).await? {
                 return Ok(Deleted::Removed(Arc::new(stored.at_revision(committed.revision))));
             }
             current = self.find(&key).filter(|other| other.metadata()["uid"] == uid());
@@ -88,13 +99,18 @@ impl<'a> Collection<'a> {
     }
 
     /// Deletes each object by name, in order. One that is already gone is no failure.
-    pub(crate) async fn delete_all(&self, objects: &[Arc<Stored>], options: &DeleteOptions) -> Result<()> {
+    pub(crate) async fn delete_all(
+        &self,
+        objects: &[Arc<Stored>],
+        options: &DeleteOptions,
+        request: &Request<'_>,
+    ) -> Result<()> {
         let deletions = stream::iter(0..objects.len()).map(|index| async move {
             let metadata = objects[index].metadata();
             let collection = Collection { namespace: metadata["namespace"].text(), ..*self };
             // The memory store never makes a task wait, and other requests need their turn.
             tokio::task::consume_budget().await;
-            match collection.delete(metadata["name"].text(), options).await {
+            match collection.delete(metadata["name"].text(), options, request, &mut Vec::new()).await {
                 Err(error) if error.code != StatusCode::NOT_FOUND => Err(error),
                 _ => Ok(()),
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     catalog::{Resource, split_api_version},
     error::{ApiError, Result},
-    kinds::{Part, defaults},
+    kinds::{Part, Rules, defaults},
     object::{Json, Object},
     scale,
     validation::Problems,
@@ -36,15 +36,39 @@ pub(crate) struct Expected<'a> {
     api_version: &'a str,
     kind: &'a str,
     pub(crate) message: Option<&'static Message>,
+    /// `None` if the type is not the resource's own.
+    rules: Option<&'a dyn Rules>,
 }
 
 impl<'a> Expected<'a> {
     pub(crate) fn of(resource: &'a Resource, part: Part) -> Self {
         if part == Part::Scale {
-            let (api_version, kind) = (scale::API_VERSION, scale::KIND);
-            return Self { api_version, kind, message: Message::of_kind(api_version, kind) };
+            return Self::builtin(scale::API_VERSION, scale::KIND);
         }
-        Self { api_version: &resource.api_version, kind: &resource.kind, message: resource.message }
+        Self {
+            api_version: &resource.api_version,
+            kind: &resource.kind,
+            message: resource.message,
+            rules: Some(&*resource.rules),
+        }
+    }
+
+    pub(crate) fn of_action(resource: &'a Resource, subresource: &str) -> Self {
+        match resource.subresource(subresource) {
+            Some(subresource) => {
+                Self::builtin(subresource.api_version.unwrap_or(&resource.api_version), &subresource.kind)
+            }
+            None => Self::builtin(&resource.api_version, &resource.kind),
+        }
+    }
+
+    pub(crate) fn builtin(api_version: &'a str, kind: &'a str) -> Self {
+        Self { api_version, kind, message: Message::of_kind(api_version, kind), rules: None }
+    }
+
+    /// Normalizes and defaults an object that admission has changed.
+    pub(crate) fn restore(&self, object: Value) -> Result<Value, String> {
+        self.check(object, &[], FieldValidation::Ignore, &mut Vec::new())
     }
 
     /// Checks the body of a create or an update.
@@ -105,7 +129,10 @@ impl<'a> Expected<'a> {
                 _ => object.set(field, expected),
             }
         }
-        let unknown = normalize(self.message, &mut object).map_err(|cause| cause.to_string())?;
+        let mut unknown = normalize(self.message, &mut object).map_err(|cause| cause.to_string())?;
+        if let Some(rules) = self.rules {
+            unknown.extend(rules.coerce(&mut object)?);
+        }
         let complaints = (duplicates.iter().map(|path| format!("duplicate field {path:?}")))
             .chain(unknown.iter().map(|path| format!("unknown field {path:?}")));
         match validation {

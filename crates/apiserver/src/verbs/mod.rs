@@ -3,9 +3,11 @@
 //! Each write reads the current object, works out the next one and commits by compare-and-swap. A lost race starts
 //! again, so no lock is held while rules run.
 
+mod conversion;
 mod create;
 mod delete;
 mod input;
+mod intent;
 mod list;
 mod selection;
 mod update;
@@ -23,7 +25,8 @@ pub(crate) use watch::{Event, Events, WatchOptions};
 
 use crate::{
     Server,
-    admission::{self, Attempt, Operation},
+    admission::{Attempt, Operation},
+    auth::User,
     catalog::Resource,
     definitions,
     error::{ApiError, Result},
@@ -37,9 +40,34 @@ use crate::{
 /// The limit on a request's body, and on the object that a series of patches can build.
 pub(crate) const MAX_OBJECT_BYTES: usize = 3 << 20;
 
-pub(crate) struct WriteOptions {
+/// Who writes, and how.
+#[derive(Clone)]
+pub(crate) struct Request<'a> {
+    pub(crate) user: &'a User,
+    /// The writer's name in `managedFields`.
+    pub(crate) manager: &'a str,
     pub(crate) dry_run: bool,
-    pub(crate) validation: FieldValidation,
+    /// As admission is shown them.
+    pub(crate) options: Value,
+    /// The server's own writes, and those that carry out an admitted action, pass no plugin or webhook.
+    pub(crate) is_admitted: bool,
+}
+
+impl Request<'_> {
+    /// A write that the server makes for itself.
+    pub(crate) fn internal() -> Self {
+        Self {
+            user: User::server(),
+            manager: "kube-apiserver",
+            dry_run: false,
+            options: Value::Null,
+            is_admitted: true,
+        }
+    }
+
+    pub(crate) fn admitted(&self) -> Self {
+        Self { is_admitted: true, ..self.clone() }
+    }
 }
 
 /// The objects of one resource, in one namespace or, given `""`, in all or none.
@@ -50,7 +78,7 @@ pub(crate) struct Collection<'a> {
     pub(crate) namespace: &'a str,
 }
 
-impl Collection<'_> {
+impl<'c> Collection<'c> {
     pub(crate) fn get(&self, name: &str, not_older_than: Revision) -> Result<Arc<Stored>> {
         let current = self.server.store.revision();
         if not_older_than > current {
@@ -67,8 +95,24 @@ impl Collection<'_> {
         self.server.store.get(&key.collection, &key.name)
     }
 
-    fn admit(&self, operation: Operation, name: &str) -> Result<Transaction> {
-        admission::admit(self.server, &Attempt { operation, resource: self.resource, namespace: self.namespace, name })
+    fn attempt<'a>(&self, operation: Operation, name: &'a str, request: &'a Request<'a>) -> Attempt<'a>
+    where
+        'c: 'a,
+    {
+        Attempt {
+            operation,
+            resource: self.resource,
+            namespace: self.namespace,
+            name,
+            subresource: "",
+            old: None,
+            request,
+        }
+    }
+
+    /// Removes an object, and gives back what it had claimed.
+    async fn remove(&self, transaction: Transaction, key: &Key, object: &Value) -> Result<Option<Committed<Stored>>> {
+        self.commit(self.resource.rules.claim(self.server, None, Some(object), transaction)?.delete(key.clone())).await
     }
 
     /// Puts the object in the namespace of the request.

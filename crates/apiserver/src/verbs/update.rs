@@ -1,19 +1,20 @@
 //! Updates and patches, of an object or of one of its parts.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
-use coracle_store::Record;
+use coracle_store::{Record, Transaction};
 use serde_json::Value;
 
-use super::{Collection, Edit, Expected, encode_within};
+use super::{Collection, Edit, Request, encode_within, intent::check_name};
 use crate::{
-    admission::Operation,
+    admission::{self, Attempt, Operation},
+    auth::{self, Access},
     catalog::Resource,
     error::{ApiError, Result},
+    fields,
     kinds::{Generation, Part, Write},
     metadata,
     object::{Json, Object},
-    scale,
     stored::Stored,
     validation::Problems,
 };
@@ -30,28 +31,32 @@ impl Collection<'_> {
         name: &str,
         part: Part,
         edit: &Edit,
-        dry_run: bool,
+        request: &Request<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Updated> {
         let key = self.key(name);
         loop {
             let Some(stored) = self.find(&key) else {
-                match self.create_by_update(name, part, edit, dry_run, warnings).await {
+                match self.create_by_update(name, (part, edit), request, warnings).await {
                     Err(error) if error.status()["reason"] == "AlreadyExists" => continue,
                     outcome => return outcome.map(|stored| Updated { stored, created: true }),
                 }
             };
-            let transaction = self.admit(Operation::Update, name)?.when(key.clone(), Some(stored.revision()));
-            let old = self.resource.convert(stored.value(), &self.resource.storage_version)?;
-            let object = self.next_state(name, &old, part, edit, warnings)?;
+            let old = self.restore(&stored).await?;
+            let attempt =
+                Attempt { subresource: part.name(), old: Some(&old), ..self.attempt(Operation::Update, name, request) };
+            let (object, transaction) = self.next_state(&attempt, &old, (part, edit), warnings).await?;
+            let transaction = transaction.when(key.clone(), Some(stored.revision()));
             let shown = || Arc::new(Stored::transient(&object, stored.revision()));
-            let written = if self.deletion_policy().update_removes(&old, &object) && !dry_run {
-                self.commit(transaction.delete(key.clone())).await?.map(|_| shown())
+            let written = if self.deletion_policy().update_removes(&old, &object) && !request.dry_run {
+                // What the update would have claimed or been charged is not taken, since it is never stored.
+                let removal = Transaction::default().when(key.clone(), Some(stored.revision()));
+                self.remove(removal, &key, &old).await?.map(|_| shown())
             } else if object == old && stored.has_api_version(&self.resource.storage_version) {
                 Some(stored.clone())
             } else {
                 let bytes = encode_within(&object, stored.size())?;
-                if dry_run { Some(shown()) } else { self.put(transaction, key.clone(), bytes).await? }
+                if request.dry_run { Some(shown()) } else { self.put(transaction, key.clone(), bytes).await? }
             };
             if let Some(stored) = written {
                 return Ok(Updated { stored, created: false });
@@ -62,66 +67,71 @@ impl Collection<'_> {
     async fn create_by_update(
         &self,
         name: &str,
-        part: Part,
-        edit: &Edit,
-        dry_run: bool,
+        change: (Part, &Edit),
+        request: &Request<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Arc<Stored>> {
-        let Edit::Replace(object) = edit else { return Err(ApiError::not_found(self.resource, name)) };
-        check_name(object, name)?;
-        if part != Part::Main || !self.resource.traits.created_by_update {
-            return Err(ApiError::not_found(self.resource, name));
+        let Self { server, resource: Resource { group, plural, .. }, namespace } = *self;
+        let object = self.intended_anew(name, change, request, warnings)?;
+        let access = Access { verb: "create", group, resource: plural, namespace, name, ..Access::default() };
+        if !auth::allows(server, request.user, &access) {
+            return Err(ApiError::forbidden(
+                group,
+                plural,
+                name,
+                format_args!("User {:?} cannot create it", request.user.name),
+            ));
         }
-        self.check_uid(object, &Value::Null)?;
-        let mut object = object.clone();
-        object.meta_mut().unset("resourceVersion");
-        self.create(object, dry_run, warnings).await
+        let mut request = request.clone();
+        request.options.set("kind", "CreateOptions");
+        self.insert(object, &request, warnings).await
     }
 
     /// Works out and checks the object that `edit` asks for. Both it and `old` are in the storage version.
-    fn next_state(
+    async fn next_state(
         &self,
-        name: &str,
+        attempt: &Attempt<'_>,
         old: &Value,
-        part: Part,
-        edit: &Edit,
+        (part, edit): (Part, &Edit),
         warnings: &mut Vec<String>,
-    ) -> Result<Value> {
-        let resource = self.resource;
-        let served = || resource.convert(old.clone(), &resource.api_version);
-        let expected = Expected::of(resource, part);
-        let mut object = match part {
-            Part::Scale => edit.apply(|| Ok(resource.rules.scale().view(&served()?)), &expected, warnings)?,
-            _ => edit.apply(served, &expected, warnings)?,
+    ) -> Result<(Value, Transaction)> {
+        let (Self { server, resource, .. }, Attempt { name, request, .. }) = (*self, *attempt);
+        let transaction = admission::open(server, attempt)?;
+        let live = match resource.api_version == resource.storage_version {
+            true => Cow::Borrowed(old),
+            false => Cow::Owned(self.convert(old.clone(), &resource.api_version).await?),
         };
-        check_name(&object, name)?;
-        self.place(&mut object)?;
-        if part == Part::Scale {
-            scale::validate(&object)?;
-            object = resource.rules.scale().apply(&object, &served()?);
+        let mut object = self.intended(name, &live, (part, edit), request, warnings)?;
+        // Admission is shown the scale, and not the object behind it.
+        let old_scale = (part == Part::Scale).then(|| resource.rules.scale().view(&live));
+        let attempt = &Attempt { old: old_scale.as_ref().or(Some(old)), ..*attempt };
+        let mut scale = old_scale.as_ref().map(|_| resource.rules.scale().view(&object));
+        if let Some(scale) = &mut scale {
+            admission::mutate(server, attempt, scale, warnings).await?;
+            object = resource.rules.scale().apply(scale, &object);
         }
-        if matches!(edit, Edit::Replace(_)) || part == Part::Scale {
-            self.check_uid(&object, old)?;
+        let mut object = self.convert(object, &resource.storage_version).await?;
+        if scale.is_none() {
+            admission::mutate(server, attempt, &mut object, warnings).await?;
+            check_name(&object, name)?;
+            self.place(&mut object)?;
         }
         self.check_resource_version(&object, old)?;
-        let mut object = resource.convert(object, &resource.storage_version)?;
         metadata::carry_over(&mut object, old);
         metadata::drop_repeated_owners(&mut object, warnings);
         keep_other_parts(resource, &mut object, old, part);
-        let write = Write { old: Some(old), part };
+        auth::check_write(server, attempt, &object)?;
+        let write = Write { old: Some(old), part, user: request.user };
         resource.rules.prepare(&mut object, &write);
-        if part != Part::Status && changes_generation(resource, &object, old) {
+        let transaction = resource.rules.claim(server, Some(&mut object), Some(old), transaction)?;
+        if !part.is_status() && changes_generation(resource, &object, old) {
             object.bump_generation();
         }
+        fields::ignore_times(&mut object, old);
         self.validate(&object, &write, warnings)?;
-        Ok(object)
-    }
-
-    fn check_uid(&self, object: &Value, old: &Value) -> Result<()> {
-        match (object.meta()["uid"].text(), old.meta()["uid"].text()) {
-            (given, actual) if given.is_empty() || given == actual => Ok(()),
-            (given, actual) => Err(ApiError::precondition(self.resource, object.name(), "UID", given, actual)),
-        }
+        let shown = scale.as_ref().unwrap_or(&object);
+        let transaction = admission::validate(server, attempt, Some(shown), transaction, warnings).await?;
+        Ok((object, transaction))
     }
 
     fn check_resource_version(&self, object: &Value, old: &Value) -> Result<()> {
@@ -142,18 +152,9 @@ impl Collection<'_> {
     }
 }
 
-fn check_name(object: &Value, name: &str) -> Result<()> {
-    match object.name() {
-        given if given == name => Ok(()),
-        given => Err(ApiError::bad_request(format_args!(
-            "the name of the object ({given}) does not match the name on the URL ({name})"
-        ))),
-    }
-}
-
 /// A write to the status cannot change the spec, nor the other way round.
 fn keep_other_parts(resource: &Resource, object: &mut Value, old: &Value, part: Part) {
-    if part == Part::Status {
+    if part.is_status() {
         let mut submitted = std::mem::replace(object, old.clone());
         object.set("status", submitted.unset("status"));
         object.set("metadata", submitted.unset("metadata"));

@@ -1,15 +1,22 @@
 //! The API server, called in process. What these tests expect is what Kubernetes 1.34 answers, unless they say otherwise.
 
 mod access;
+mod apply;
 mod bad_input;
+mod builtins;
+mod custom;
 mod definitions;
 mod deletion;
 mod discovery;
+mod expressions;
 mod formats;
 mod kinds;
 mod lists;
 mod namespaces;
 mod patches;
+mod plugins;
 mod rest;
 mod support;
 mod watches;
+mod webhooks;
+mod workloads;

@@ -33,9 +33,11 @@ const SETTLE_LIMIT: Duration = Duration::from_secs(30);
 pub(super) struct Watches {
     informers: Informers,
     inputs: mpsc::UnboundedSender<Input>,
-    running: Mutex<BTreeMap<Arc<ResourceType>, (Informer<Item>, Handler)>>,
+    running: Mutex<BTreeMap<Arc<ResourceType>, Watch>>,
     staleness: Arc<Staleness>,
 }
+
+type Watch = (Informer<Item>, Handler);
 
 /// Whether what the server serves may have changed since it was last asked.
 struct Staleness {
@@ -120,7 +122,7 @@ impl Watches {
         Ok(())
     }
 
-    fn start(&self, resource: &Arc<ResourceType>) -> (Informer<Item>, Handler) {
+    fn start(&self, resource: &Arc<ResourceType>) -> Watch {
         let api = self.informers.client().dynamic(resource).metadata().reading::<Sent>();
         let (inputs, staleness) = (self.inputs.clone(), defines_kinds(resource).then(|| self.staleness.clone()));
         let resource = resource.clone();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Conversion;
 use crate::object::{Json, Object};
 
-pub(super) const CONVERSION: Conversion = Conversion::Builtin { to_storage: to_v2, from_storage: to_v1 };
+pub(crate) const CONVERSION: Conversion = Conversion::Builtin { to_storage: to_v2, from_storage: to_v1 };
 
 const METRICS: &str = "autoscaling.alpha.kubernetes.io/metrics";
 const CURRENT_METRICS: &str = "autoscaling.alpha.kubernetes.io/current-metrics";

@@ -1,7 +1,7 @@
 use coracle_schema::Quantity;
 use serde_json::{Value, json};
 
-use crate::{kinds::pod_spec::CONTAINER_LISTS, object::Json};
+use crate::{kinds::workloads::pod_spec::CONTAINER_LISTS, object::Json};
 
 const FILE_MODE: i32 = 0o644;
 

@@ -1,12 +1,9 @@
 //! Defaults belong to types, not to kinds: a `Container` gets the same ones wherever it is nested.
 
-mod pod;
-mod workload;
-
 use coracle_schema::{Message, Shape};
 use serde_json::Value;
 
-use super::autoscaler;
+use super::workloads;
 use crate::{definitions, object::Json};
 
 /// Fills in a normalized value, outer types first.
@@ -39,15 +36,7 @@ fn own_defaults(type_name: &str, value: &mut Value) {
     let (package, name) = type_name.rsplit_once('.').unwrap_or_default();
     match (package.trim_start_matches("io.k8s.api."), name) {
         ("core.v1", "Secret") => value.set_default("type", "Opaque"),
-        ("core.v1", "ReplicationControllerSpec") => workload::replication_controller(value),
-        ("core.v1", name) => pod::defaults(name, value),
-        ("apps.v1" | "batch.v1", name) => workload::defaults(name, value),
-        ("autoscaling.v1", "HorizontalPodAutoscalerSpec") => value.set_default("minReplicas", 1),
-        ("autoscaling.v2", "HorizontalPodAutoscalerSpec") => {
-            value.set_default("minReplicas", 1);
-            value.set_default("metrics", autoscaler::default_metrics());
-        }
         (_, "CustomResourceDefinitionSpec") => definitions::default_spec(value),
-        _ => {}
+        (package, name) => workloads::defaults(package, name, value),
     }
 }

@@ -1,0 +1,1 @@
+//! The schemas and versions of custom resources.

@@ -1,0 +1,1 @@
+//! CEL, in definitions and in admission.

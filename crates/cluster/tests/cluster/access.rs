@@ -1,0 +1,1 @@
+//! Role aggregation, signing and tokens.

@@ -1,0 +1,5 @@
+//! The controllers, in a whole cluster.
+
+mod access;
+mod protection;
+mod quota;

@@ -1,0 +1,1 @@
+//! The finalizers that protect storage.

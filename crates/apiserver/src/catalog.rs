@@ -41,6 +41,8 @@ pub(crate) struct Resource {
     pub(crate) message: Option<&'static Message>,
     /// A custom resource's definition, as of the last change to what is served.
     pub(crate) definition: Option<Arc<Stored>>,
+    /// This version's `openAPIV3Schema`, once it has been needed.
+    pub(crate) schema: OnceLock<Value>,
     /// Whether that definition is being deleted.
     pub(crate) terminating: bool,
     /// The warning that every request gets.
@@ -93,6 +95,7 @@ impl Resource {
             conversion,
             message: Message::of_kind(facts.api_version, facts.kind),
             definition: None,
+            schema: OnceLock::new(),
             terminating: false,
             deprecation: kinds::deprecation(facts.api_version, facts.kind).map(String::from),
             traits: Traits::of(group, facts.plural),
@@ -103,6 +106,16 @@ impl Resource {
 
     pub(crate) fn subresource(&self, name: &str) -> Option<&Subresource> {
         self.subresources.iter().find(|subresource| subresource.name == name)
+    }
+
+    /// A custom resource's `openAPIV3Schema` in this version, parsed on first use.
+    pub(crate) fn schema(&self) -> Option<&Value> {
+        let definition = self.definition.as_ref()?;
+        Some(self.schema.get_or_init(|| {
+            let mut spec = definition.value().unset("spec");
+            let version = spec.items_mut("versions").iter_mut().find(|version| version["name"] == *self.version);
+            version.map(|version| version.unset("schema").unset("openAPIV3Schema")).unwrap_or_default()
+        }))
     }
 
     pub(crate) fn storage_message(&self) -> Option<&'static Message> {

@@ -65,6 +65,7 @@ pub(super) fn resource(
         },
         message: None,
         definition: Some(stored.clone()),
+        schema: Default::default(),
         terminating: definition.is_marked(),
         deprecation,
         traits: Traits::CUSTOM,

@@ -4,7 +4,6 @@ use std::{convert::Infallible, time::Duration};
 
 use coracle_client::{Api, Error, Event, Result, Watch, call::Watching};
 use futures_util::TryStreamExt;
-use serde_json::value::RawValue;
 use tokio::{
     sync::watch,
     task::coop::consume_budget,
@@ -24,8 +23,6 @@ const WATCH_SILENCE: Duration = Duration::from_secs(90);
 /// A watch that ends sooner than this counts as a failure, so that a broken server is not asked in a tight loop.
 const HEALTHY_WATCH: Duration = Duration::from_secs(1);
 
-pub(super) type Json = Box<RawValue>;
-
 pub(super) enum Step {
     /// A list begins, and any that was under way is void.
     Listing,
@@ -44,7 +41,7 @@ pub(super) enum Step {
 }
 
 pub(super) struct Feed<D> {
-    pub(super) api: Api<Json>,
+    pub(super) api: Api<Raw>,
     pub(super) labels: String,
     pub(super) fields: String,
     pub(super) pings: watch::Receiver<u64>,
@@ -96,13 +93,13 @@ impl<D: Fn(Step)> Feed<D> {
         self.follow(watch, version).await
     }
 
-    fn watching(&self) -> Watching<Json> {
+    fn watching(&self) -> Watching<Raw> {
         let lifetime = Duration::from_secs(fastrand::u64(WATCH_SECONDS));
         self.api.watch().labels(&self.labels).fields(&self.fields).bookmarks().lasting(lifetime)
     }
 
     /// Both kinds of list are consistent reads, so a cache never goes back in time.
-    async fn list(&mut self) -> Result<(Box<str>, Option<Watch<Json>>)> {
+    async fn list(&mut self) -> Result<(Box<str>, Option<Watch<Raw>>)> {
         (self.deliver)(Step::Listing);
         match self.watching().streaming_list().await {
             Ok(mut watch) => {
@@ -117,8 +114,8 @@ impl<D: Fn(Step)> Feed<D> {
         let (mut pages, mut version) = (self.api.list().labels(&self.labels).fields(&self.fields).pages(PAGE), None);
         while let Some(page) = pages.try_next().await? {
             version.get_or_insert(page.resource_version.into());
-            for json in page.items {
-                (self.deliver)(Step::Listed(Raw::new(json)?));
+            for raw in page.items {
+                (self.deliver)(Step::Listed(raw));
             }
             consume_budget().await;
         }
@@ -126,10 +123,10 @@ impl<D: Fn(Step)> Feed<D> {
     }
 
     /// `None` if the stream does anything but send a whole list.
-    async fn read_streaming_list(&mut self, watch: &mut Watch<Json>) -> Option<Box<str>> {
+    async fn read_streaming_list(&mut self, watch: &mut Watch<Raw>) -> Option<Box<str>> {
         loop {
             match timeout(LIST_SILENCE, watch.next()).await.ok()??.ok()? {
-                Event::Added(json) => (self.deliver)(Step::Listed(Raw::new(json).ok()?)),
+                Event::Added(raw) => (self.deliver)(Step::Listed(raw)),
                 Event::Bookmark { resource_version, ends_list: true, .. } => return Some(resource_version.into()),
                 _ => return None,
             }
@@ -137,7 +134,7 @@ impl<D: Fn(Step)> Feed<D> {
         }
     }
 
-    async fn follow(&mut self, mut watch: Watch<Json>, version: &mut Box<str>) -> Result<()> {
+    async fn follow(&mut self, mut watch: Watch<Raw>, version: &mut Box<str>) -> Result<()> {
         let (mut answered, mut silence) = (0, std::pin::pin!(sleep_until(Instant::now() + WATCH_SILENCE)));
         loop {
             let ping = *self.pings.borrow_and_update();
@@ -155,8 +152,8 @@ impl<D: Fn(Step)> Feed<D> {
             };
             let step = match event.transpose()? {
                 None => return Ok(()),
-                Some(Event::Added(json) | Event::Modified(json)) => Step::Changed(Raw::new(json)?),
-                Some(Event::Deleted(json)) => Step::Removed(Raw::new(json)?),
+                Some(Event::Added(raw) | Event::Modified(raw)) => Step::Changed(raw),
+                Some(Event::Deleted(raw)) => Step::Removed(raw),
                 Some(Event::Bookmark { resource_version, .. }) => Step::Advanced(resource_version.into()),
                 Some(_) => continue,
             };

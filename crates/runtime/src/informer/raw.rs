@@ -2,97 +2,131 @@
 
 use std::{borrow::Cow, fmt, ops::Range};
 
-use coracle_client::{Error, Result};
 use serde::{
     Deserialize, Deserializer,
-    de::{self, IgnoredAny, MapAccess, Visitor},
+    de::{DeserializeOwned, DeserializeSeed, Error, MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
 use crate::Key;
 
+/// Read in one pass over the text, which is most of what a compact cache costs.
 pub(super) struct Raw {
     pub(super) key: Key,
     pub(super) uid: Box<str>,
     pub(super) version: Box<str>,
-    json: Box<RawValue>,
+    json: String,
     /// The `managedFields` member, with one of its commas.
     managed_fields: Option<Range<usize>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    namespace: Cow<'a, str>,
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    uid: Box<str>,
-    resource_version: Box<str>,
-    #[serde(borrow)]
-    managed_fields: Option<&'a RawValue>,
-}
-
-impl<'a> Metadata<'a> {
-    /// Reads no further than it must, since the text is known to be JSON.
-    fn of(object: &'a str) -> serde_json::Result<Self> {
-        let mut found = None;
-        let outcome = serde_json::Deserializer::from_str(object).deserialize_map(UpToMetadata(&mut found));
-        // Stopping early is an error to serde_json.
-        found.ok_or_else(|| outcome.err().unwrap_or_else(|| de::Error::missing_field("metadata")))
+impl Raw {
+    /// Cutting the text is far cheaper than decoding fields that are about to be dropped.
+    pub(super) fn json(&self, with_managed_fields: bool) -> Cow<'_, str> {
+        match self.managed_fields.as_ref().filter(|_| !with_managed_fields) {
+            Some(cut) => [&self.json[..cut.start], &self.json[cut.end..]].concat().into(),
+            None => self.json.as_str().into(),
+        }
     }
 }
 
-struct UpToMetadata<'a, 'found>(&'found mut Option<Metadata<'a>>);
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(object: D) -> Result<Self, D::Error> {
+        let mut found = Found::default();
+        Members { found: &mut found, of_metadata: false }.deserialize(object)?;
+        let Found { pieces, has_metadata, namespace, name, uid, version, managed_fields } = found;
+        if !has_metadata {
+            return Err(Error::missing_field("metadata"));
+        }
+        let offset = |piece: usize| pieces[..piece].iter().map(|text| text.len()).sum();
+        let managed_fields = managed_fields.map(|member| match (pieces[member.start - 1], pieces[member.end]) {
+            (",", _) => offset(member.start - 1)..offset(member.end),
+            (_, ",") => offset(member.start)..offset(member.end + 1),
+            _ => offset(member.start)..offset(member.end),
+        });
+        Ok(Self { key: Key::new(&namespace, &name), uid, version, json: pieces.concat(), managed_fields })
+    }
+}
 
-impl<'a> Visitor<'a> for UpToMetadata<'a, '_> {
+#[derive(Default)]
+struct Found<'de> {
+    /// The object's text: punctuation, names, and values as they were sent.
+    pieces: Vec<&'de str>,
+    has_metadata: bool,
+    namespace: Box<str>,
+    name: Box<str>,
+    uid: Box<str>,
+    version: Box<str>,
+    /// Which pieces make up the member.
+    managed_fields: Option<Range<usize>>,
+}
+
+/// Reads the object, or its metadata.
+struct Members<'de, 'a> {
+    found: &'a mut Found<'de>,
+    of_metadata: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "camelCase")]
+enum Member {
+    Metadata,
+    Namespace,
+    Name,
+    Uid,
+    ResourceVersion,
+    ManagedFields,
+    #[serde(other)]
+    Other,
+}
+
+impl<'de> DeserializeSeed<'de> for Members<'de, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, object: D) -> Result<(), D::Error> {
+        object.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
-        while let Some(name) = members.next_key::<String>()? {
-            if name == "metadata" {
-                *self.0 = Some(members.next_value()?);
-                break;
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        let Self { found, of_metadata } = self;
+        found.pieces.push("{");
+        let mut separator = None;
+        while let Some(name) = members.next_key::<&RawValue>()? {
+            found.pieces.extend(separator.replace(","));
+            let (member, start) = (parse(name)?, found.pieces.len());
+            found.pieces.extend([name.get(), ":"]);
+            if matches!(member, Member::Metadata) && !of_metadata {
+                found.has_metadata = true;
+                members.next_value_seed(Members { found, of_metadata: true })?;
+                continue;
             }
-            members.next_value::<IgnoredAny>()?;
+            let value: &RawValue = members.next_value()?;
+            found.pieces.push(value.get());
+            match member {
+                _ if !of_metadata => {}
+                Member::Namespace => found.namespace = parse(value)?,
+                Member::Name => found.name = parse(value)?,
+                Member::Uid => found.uid = parse(value)?,
+                Member::ResourceVersion => found.version = parse(value)?,
+                Member::ManagedFields => found.managed_fields = Some(start..found.pieces.len()),
+                Member::Metadata | Member::Other => {}
+            }
         }
+        found.pieces.push("}");
         Ok(())
     }
 }
 
-impl Raw {
-    pub(super) fn new(json: Box<RawValue>) -> Result<Self> {
-        let text = json.get();
-        let metadata = Metadata::of(text).map_err(|cause| Error::decode("an object's metadata", cause))?;
-        let managed_fields = metadata.managed_fields.and_then(|value| {
-            let start = value.get().as_ptr().addr() - text.as_ptr().addr();
-            member(text, start..start + value.get().len())
-        });
-        let key = Key::new(&metadata.namespace, &metadata.name);
-        Ok(Self { key, uid: metadata.uid, version: metadata.resource_version, managed_fields, json })
-    }
-
-    /// Cutting the text is far cheaper than decoding fields that are about to be dropped.
-    pub(super) fn json(&self, with_managed_fields: bool) -> Cow<'_, str> {
-        let text = self.json.get();
-        match self.managed_fields.as_ref().filter(|_| !with_managed_fields) {
-            Some(cut) => [&text[..cut.start], &text[cut.end..]].concat().into(),
-            None => text.into(),
-        }
-    }
-}
-
-fn member(text: &str, value: Range<usize>) -> Option<Range<usize>> {
-    let before = text[..value.start].trim_end().strip_suffix(':')?.trim_end().strip_suffix(r#""managedFields""#)?;
-    let after = text[value.end..].trim_start();
-    Some(match before.trim_end().strip_suffix(',') {
-        Some(before) => before.len()..value.end,
-        None => before.len()..text.len() - after.strip_prefix(',').unwrap_or(after).len(),
-    })
+fn parse<T: DeserializeOwned, E: Error>(json: &RawValue) -> Result<T, E> {
+    serde_json::from_str(json.get()).map_err(E::custom)
 }
 
 #[cfg(test)]
@@ -103,10 +137,10 @@ mod tests {
 
     #[test]
     fn metadata_is_found_wherever_it_stands_and_must_be_there() {
-        let read = |text: &str| Raw::new(RawValue::from_string(text.into()).unwrap()).map(|raw| raw.uid);
+        let read = |text: &str| serde_json::from_str::<Raw>(text).map(|raw| raw.uid);
         assert_eq!(&*read(r#"{"data":{"metadata":{"uid":"inner"}},"metadata":{"uid":"u"}}"#).unwrap(), "u");
         for text in [r#"{"data":{"metadata":{}}}"#, r#"{"metadata":{"uid":1},"spec":{}}"#, "[]"] {
-            assert!(matches!(read(text), Err(Error::Decode { .. })), "{text}");
+            assert!(read(text).is_err(), "{text}");
         }
     }
 
@@ -121,10 +155,10 @@ mod tests {
         ];
         for (metadata, expected) in cases {
             let text = format!(r#"{{"metadata":{{{metadata}}},"managedFields":1}}"#);
-            let raw = Raw::new(RawValue::from_string(text.clone()).unwrap()).unwrap();
+            let raw: Raw = serde_json::from_str(&text).unwrap();
             let cut: Value = serde_json::from_str(&raw.json(false)).unwrap();
             assert_eq!(cut, json!({"metadata": expected, "managedFields": 1}));
-            assert_eq!(raw.json(true), text);
+            assert_eq!(raw.json(true), text.replace(' ', ""));
         }
     }
 }

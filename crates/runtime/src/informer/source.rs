@@ -16,14 +16,15 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Namespaces,
-    feed::{Feed, Json, Step},
+    feed::{Feed, Step},
     namespaces::NameSet,
+    raw::Raw,
     writer::Sink,
 };
 
 /// Dropping it ends its watches.
 pub(super) struct Source {
-    pub(super) api: Api<Json>,
+    pub(super) api: Api<Raw>,
     pub(super) labels: String,
     pub(super) fields: String,
     namespaces: Namespaces,
@@ -34,7 +35,7 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub(super) fn start(api: Api<Json>, labels: String, fields: String, namespaces: Namespaces) -> Self {
+    pub(super) fn start(api: Api<Raw>, labels: String, fields: String, namespaces: Namespaces) -> Self {
         let (pings, (joining, joiners)) = (watch::Sender::new(0), mpsc::unbounded_channel());
         let written_to = Arc::<AtomicBool>::default();
         let supervisor = Supervisor {
@@ -92,7 +93,7 @@ impl Sinks {
 }
 
 struct Supervisor {
-    api: Api<Json>,
+    api: Api<Raw>,
     labels: String,
     fields: String,
     pings: watch::Receiver<u64>,

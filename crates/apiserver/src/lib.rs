@@ -35,6 +35,7 @@ use coracle_store::{Folder, HistoryLimits, OpenError, Revision, Store};
 use coracle_transport::Body;
 use futures_util::future::BoxFuture;
 pub use kinds::network::ServiceRanges;
+pub use openapi::DescribedSchemas;
 use parking_lot::RwLock;
 use stored::Stored;
 use tokio::sync::watch;
@@ -63,6 +64,8 @@ pub struct Options {
     pub service_routes: Vec<ServiceRoute>,
     /// How long an Event is kept after its last change.
     pub event_ttl: Duration,
+    /// Where OpenAPI gets the descriptions of built-in kinds. Without it, they have none.
+    pub descriptions: Option<DescribedSchemas>,
 }
 
 impl Default for Options {
@@ -79,6 +82,7 @@ impl Default for Options {
             service_ranges,
             service_routes,
             event_ttl,
+            descriptions: None,
         }
     }
 }
@@ -110,6 +114,7 @@ struct Server {
     admission: admission::State,
     network: kinds::network::State,
     webhooks: webhook::Connections,
+    openapi: openapi::State,
 }
 
 impl ApiServer {
@@ -120,9 +125,19 @@ impl ApiServer {
             None => Store::memory(options.history),
         };
         let catalog = RwLock::new(Arc::new(Catalog::builtin()));
-        let (published, stopping, auth, admission, network, webhooks) = Default::default();
-        let running =
-            Self(Arc::new(Server { options, store, catalog, published, stopping, auth, admission, network, webhooks }));
+        let (published, stopping, auth, admission, network, webhooks, openapi) = Default::default();
+        let running = Self(Arc::new(Server {
+            options,
+            store,
+            catalog,
+            published,
+            stopping,
+            auth,
+            admission,
+            network,
+            webhooks,
+            openapi,
+        }));
         let bootstrap = async {
             kinds::start(&running.0).await?;
             auth::start(&running.0).await

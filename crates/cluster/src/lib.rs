@@ -24,7 +24,7 @@ use std::{
 };
 
 pub use coracle_apiserver::{
-    AdmissionPlugins, Authentication, InvalidRoute, ServiceRanges, ServiceRoute, UnknownPlugin,
+    AdmissionPlugins, Authentication, DescribedSchemas, InvalidRoute, ServiceRanges, ServiceRoute, UnknownPlugin,
 };
 use coracle_apiserver::{ApiServer, Caller};
 use coracle_client::Client;
@@ -193,6 +193,7 @@ impl Options {
         (server.admission, server.history) = (self.admission.clone(), self.history);
         (server.authentication, server.event_ttl) = (self.authentication.clone(), self.event_ttl);
         (server.service_ranges, server.service_routes) = (self.service_ranges.clone(), self.service_routes.clone());
+        server.descriptions = self.descriptions;
         Ok(server)
     }
 }

@@ -4,7 +4,10 @@ use std::{
     time::Duration,
 };
 
-use crate::{AdmissionPlugins, Authentication, Controllers, HistoryLimits, Manifests, ServiceRanges, ServiceRoute};
+use crate::{
+    AdmissionPlugins, Authentication, Controllers, DescribedSchemas, HistoryLimits, Manifests, ServiceRanges,
+    ServiceRoute,
+};
 
 /// How a cluster runs. The default is in memory, on a free loopback port, with every controller and no file.
 #[derive(Clone, Debug)]
@@ -32,6 +35,8 @@ pub struct Options {
     pub service_routes: Vec<ServiceRoute>,
     /// How long an Event is kept after its last change.
     pub event_ttl: Duration,
+    /// Where `kubectl explain` gets the descriptions of built-in kinds. Without it, they have none.
+    pub descriptions: Option<DescribedSchemas>,
     /// Objects that exist by the time that the cluster is ready.
     pub manifests: Manifests,
 }
@@ -61,6 +66,7 @@ impl Default for Options {
             service_ranges: server.service_ranges,
             service_routes: server.service_routes,
             event_ttl: server.event_ttl,
+            descriptions: server.descriptions,
             manifests: Manifests::default(),
         }
     }

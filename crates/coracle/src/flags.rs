@@ -31,6 +31,7 @@ impl ClusterFlags {
     /// Reads the manifests, so that a bad one is reported before anything starts.
     pub fn options(self) -> Result<Options> {
         let mut options = Options::default();
+        options.descriptions = Some(crate::descriptions::schemas);
         (options.controllers, options.garbage_collection) = (self.controllers, self.enable_garbage_collector);
         for name in self.disable_admission_plugins.iter().filter(|name| !name.is_empty()) {
             options.admission.disable(name)?;

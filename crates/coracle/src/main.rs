@@ -1,5 +1,6 @@
 //! The `coracle` command. It parses flags and wires the libraries together.
 
+mod descriptions;
 mod flags;
 mod guardian;
 mod run;

@@ -2,10 +2,11 @@
 //!
 //! Objects are in the storage version, except a scale or the body of an action, which are as they were sent.
 
-mod matching;
+pub(crate) mod matching;
 mod plugins;
-mod policies;
+pub(crate) mod policies;
 mod review;
+mod webhooks;
 
 use coracle_store::Transaction;
 pub use plugins::{AdmissionPlugins, UnknownPlugin};
@@ -24,6 +25,7 @@ use crate::{
 pub(crate) struct State {
     plugins: plugins::State,
     policies: policies::State,
+    webhooks: webhooks::State,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,15 +79,17 @@ pub(crate) async fn mutate(
     server: &Server,
     attempt: &Attempt<'_>,
     object: &mut Value,
-    _warnings: &mut Vec<String>,
+    warnings: &mut Vec<String>,
 ) -> Result<()> {
     if attempt.request.is_admitted {
         return Ok(());
     }
-    plugins::mutate(server, attempt, object)
+    let builtin = |object: &mut Value| plugins::mutate(server, attempt, object);
+    builtin(object)?;
+    webhooks::mutate(server, attempt, Some(object), builtin, warnings).await
 }
 
-/// `object` is `None` for a deletion.
+/// `object` is `None` for a deletion, which has nothing to change, and so meets the mutating webhooks here too.
 pub(crate) async fn validate(
     server: &Server,
     attempt: &Attempt<'_>,
@@ -96,9 +100,13 @@ pub(crate) async fn validate(
     if attempt.request.is_admitted {
         return Ok(transaction);
     }
+    if object.is_none() {
+        webhooks::mutate(server, attempt, None, |_| Ok(()), warnings).await?;
+    }
     plugins::validate(server, attempt, object, warnings)?;
     if server.options.admission.runs("ValidatingAdmissionPolicy") {
         policies::validate(server, attempt, object, warnings).await?;
     }
+    webhooks::validate(server, attempt, object, warnings).await?;
     plugins::charge(server, attempt, object, transaction)
 }

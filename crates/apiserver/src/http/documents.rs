@@ -4,7 +4,7 @@ use coracle_schema::Message;
 use coracle_transport::Body;
 use http::{
     HeaderValue, Method, Response, StatusCode,
-    header::{CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY},
+    header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY},
 };
 use serde_json::{Value, json};
 
@@ -22,6 +22,7 @@ use crate::{
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const SWAGGER_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 
 pub(super) fn serve(call: &Call<'_>, method: &Method, path: &str) -> Result<Response<Body>> {
     let response = find(call, path)?;
@@ -53,8 +54,8 @@ fn find(call: &Call<'_>, path: &str) -> Result<Response<Body>> {
         ["api", version] => return resource_list(call, &catalog, "", version),
         ["apis", group] => catalog.group(group).map(discovery::group),
         ["apis", group, version] => return resource_list(call, &catalog, group, version),
-        ["openapi", "v2"] => return Err(ApiError::not_implemented("OpenAPI v2; use /openapi/v3")),
-        ["openapi", "v3"] => Some(openapi::index(&catalog)),
+        ["openapi", "v2"] => return swagger(call, &catalog),
+        ["openapi", "v3"] => Some(openapi::index(call.server, &catalog)),
         ["openapi", "v3", "api", version] => return schemas(call, &catalog, "", version),
         ["openapi", "v3", "apis", group, version] => return schemas(call, &catalog, group, version),
         _ => None,
@@ -95,16 +96,28 @@ fn wants_aggregated(call: &Call<'_>) -> bool {
 fn schemas(call: &Call<'_>, catalog: &Catalog, group: &str, version: &str) -> Result<Response<Body>> {
     let Some(version) = catalog.version(group, version) else { return Ok(page_not_found()) };
     let hash = call.query.text("hash");
-    if !hash.is_empty() && hash != openapi::fingerprint(version) {
+    if !hash.is_empty() && hash != openapi::fingerprint(call.server, version) {
         let mut moved = reply_text(StatusCode::MOVED_PERMANENTLY, "");
-        moved.headers_mut().extend(HeaderValue::try_from(openapi::url(version)).map(|url| (LOCATION, url)));
+        moved
+            .headers_mut()
+            .extend(HeaderValue::try_from(openapi::url(call.server, version)).map(|url| (LOCATION, url)));
         return Ok(moved);
     }
-    let mut response = tagged(call, format(call, &[Format::Json])?.media_type(), openapi::document(version));
+    let mut response =
+        tagged(call, format(call, &[Format::Json])?.media_type(), openapi::document(call.server, version));
     if !hash.is_empty() {
         response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, immutable, max-age=31536000"));
     }
     Ok(response)
+}
+
+fn swagger(call: &Call<'_>, catalog: &Catalog) -> Result<Response<Body>> {
+    // Older clients spell the type with an `@`, which no reply may have.
+    let accepted = call.headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default().replace('@', ".");
+    let as_protobuf = accepted.trim_start().starts_with(SWAGGER_PROTOBUF);
+    let media_type = if as_protobuf { SWAGGER_PROTOBUF } else { format(call, &[Format::Json])?.media_type() };
+    let (hash, bytes) = openapi::v2_document(call.server, catalog, as_protobuf);
+    Ok(tagged(call, media_type, &Tagged { json: bytes, hash }))
 }
 
 fn tagged(call: &Call<'_>, content_type: &'static str, document: &Tagged) -> Response<Body> {
@@ -134,7 +147,7 @@ fn health(call: &Call<'_>, check: &str) -> Response<Body> {
 }
 
 fn paths(catalog: &Catalog) -> Value {
-    let fixed = ["/api", "/apis", "/healthz", "/livez", "/openapi/v3", "/readyz", "/version"];
+    let fixed = ["/api", "/apis", "/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"];
     let mut paths = Vec::from(fixed.map(String::from));
     for group in &catalog.groups {
         paths.extend((!group.name.is_empty()).then(|| format!("/apis/{}", group.name)));

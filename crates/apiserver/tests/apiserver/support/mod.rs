@@ -7,6 +7,7 @@
 //! assert_has(&api.get(config_map("a")).await.ok(), json!({"metadata": {"name": "a"}}));
 //! ```
 
+pub mod hook;
 mod objects;
 mod reply;
 mod request;

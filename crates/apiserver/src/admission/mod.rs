@@ -1,6 +1,6 @@
 //! Admission: the checks and changes on a write that depend on other objects.
 //!
-//! Objects are in the storage version, except a scale or the body of an action, which are as they were sent.
+//! Objects are in the resource's working version, except a scale or the body of an action, which are as they were sent.
 
 pub(crate) mod matching;
 mod plugins;

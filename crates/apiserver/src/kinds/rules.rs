@@ -59,7 +59,7 @@ pub(crate) struct Write<'a> {
     pub(crate) user: &'a User,
 }
 
-/// The behaviour of a kind. Objects are in the storage version. Methods may run many times for one request.
+/// The behaviour of a kind. Objects are in the resource's working version. Methods may run many times for one request.
 pub(crate) trait Rules: Send + Sync {
     /// Fits a custom resource to its schema, as its `Message` does a built-in kind. Returns the fields that it dropped.
     fn coerce(&self, _object: &mut Value) -> std::result::Result<Vec<String>, String> {

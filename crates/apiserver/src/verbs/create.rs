@@ -26,7 +26,7 @@ impl Collection<'_> {
         request: &Request<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Arc<Stored>> {
-        self.insert(self.intended_new(object, request)?, request, warnings).await
+        self.insert(self.wanted_new(object, request).await?, request, warnings).await
     }
 
     pub(super) async fn insert(
@@ -36,7 +36,7 @@ impl Collection<'_> {
         warnings: &mut Vec<String>,
     ) -> Result<Arc<Stored>> {
         let Self { server, resource, .. } = *self;
-        let mut object = self.convert(object, &resource.storage_version).await?;
+        let mut object = self.convert(object, resource.working_version()).await?;
         metadata::wipe(&mut object);
         let given_name = object.name().to_owned();
         let attempt = self.attempt(Operation::Create, &given_name, request);
@@ -82,6 +82,7 @@ impl Collection<'_> {
                 }
                 return Err(ApiError::already_exists(resource, &name, existing.is_marked()));
             }
+            let object = self.for_storage(object).await?;
             let bytes = encode_within(&object, 0)?;
             if request.dry_run {
                 return Ok(Arc::new(Stored::transient(&object, 0)));

@@ -47,16 +47,18 @@ impl Collection<'_> {
                 Attempt { subresource: part.name(), old: Some(&old), ..self.attempt(Operation::Update, name, request) };
             let (object, transaction) = self.next_state(&attempt, &old, (part, edit), warnings).await?;
             let transaction = transaction.when(key.clone(), Some(stored.revision()));
-            let shown = || Arc::new(Stored::transient(&object, stored.revision()));
+            let shown = |object: &Value| Arc::new(Stored::transient(object, stored.revision()));
             let written = if self.deletion_policy().update_removes(&old, &object) && !request.dry_run {
                 // What the update would have claimed or been charged is not taken, since it is never stored.
                 let removal = Transaction::default().when(key.clone(), Some(stored.revision()));
-                self.remove(removal, &key, &old).await?.map(|_| shown())
-            } else if object == old && stored.has_api_version(&self.resource.storage_version) {
-                Some(stored.clone())
+                self.remove(removal, &key, &old).await?.map(|_| shown(&object))
             } else {
-                let bytes = encode_within(&object, stored.size())?;
-                if request.dry_run { Some(shown()) } else { self.put(transaction, key.clone(), bytes).await? }
+                let object = self.for_storage(object).await?;
+                match encode_within(&object, stored.size())? {
+                    bytes if stored.holds(&bytes) => Some(stored.clone()),
+                    _ if request.dry_run => Some(shown(&object)),
+                    bytes => self.put(transaction, key.clone(), bytes).await?,
+                }
             };
             if let Some(stored) = written {
                 return Ok(Updated { stored, created: false });
@@ -72,7 +74,7 @@ impl Collection<'_> {
         warnings: &mut Vec<String>,
     ) -> Result<Arc<Stored>> {
         let Self { server, resource: Resource { group, plural, .. }, namespace } = *self;
-        let object = self.intended_anew(name, change, request, warnings)?;
+        let object = self.wanted_anew(name, change, request, warnings).await?;
         let access = Access { verb: "create", group, resource: plural, namespace, name, ..Access::default() };
         if !auth::allows(server, request.user, &access) {
             return Err(ApiError::forbidden(
@@ -87,7 +89,7 @@ impl Collection<'_> {
         self.insert(object, &request, warnings).await
     }
 
-    /// Works out and checks the object that `edit` asks for. Both it and `old` are in the storage version.
+    /// Works out and checks the object that `edit` asks for. Both it and `old` are in the working version.
     async fn next_state(
         &self,
         attempt: &Attempt<'_>,
@@ -97,11 +99,11 @@ impl Collection<'_> {
     ) -> Result<(Value, Transaction)> {
         let (Self { server, resource, .. }, Attempt { name, request, .. }) = (*self, *attempt);
         let transaction = admission::open(server, attempt)?;
-        let live = match resource.api_version == resource.storage_version {
+        let live = match resource.api_version == resource.working_version() {
             true => Cow::Borrowed(old),
             false => Cow::Owned(self.convert(old.clone(), &resource.api_version).await?),
         };
-        let mut object = self.intended(name, &live, (part, edit), request, warnings)?;
+        let mut object = self.wanted(name, &live, (part, edit), request, warnings).await?;
         // Admission is shown the scale, and not the object behind it.
         let old_scale = (part == Part::Scale).then(|| resource.rules.scale().view(&live));
         let attempt = &Attempt { old: old_scale.as_ref().or(Some(old)), ..*attempt };
@@ -110,7 +112,7 @@ impl Collection<'_> {
             admission::mutate(server, attempt, scale, warnings).await?;
             object = resource.rules.scale().apply(scale, &object);
         }
-        let mut object = self.convert(object, &resource.storage_version).await?;
+        let mut object = self.convert(object, resource.working_version()).await?;
         if scale.is_none() {
             admission::mutate(server, attempt, &mut object, warnings).await?;
             check_name(&object, name)?;

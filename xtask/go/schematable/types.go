@@ -175,6 +175,10 @@ func (t *typeTable) field(field reflect.StructField, published definition) line 
 	if pointer {
 		goType = goType.Elem()
 	}
+	// A struct that is only ever inlined is published as part of the one that holds it.
+	if _, own := t.published[openAPIName(goType)]; inline && !own {
+		t.published[openAPIName(goType)] = definition{Properties: published.Properties, Required: published.Required}
+	}
 	row := line{name, protobuf[1], t.shape(goType)}
 	row.flag("inline", inline)
 	row.flag("pointer", pointer)

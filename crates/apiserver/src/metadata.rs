@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::{
     deletion::{FOREGROUND, ORPHAN},
+    fields,
     kinds::{NAMESPACE_FINALIZER, PlainFinalizers, Traits},
     object::{Json, Object},
     validation::Problems,
@@ -87,6 +88,7 @@ pub(crate) fn validate(object: &Value, traits: &Traits, problems: &mut Problems)
     validate_annotations("metadata.annotations", &meta["annotations"], problems);
     validate_owners(&meta["ownerReferences"], problems);
     validate_finalizers(object, traits, problems);
+    fields::validate(object, problems);
 }
 
 pub(crate) fn validate_update(object: &Value, old: &Value, problems: &mut Problems) {

@@ -1,7 +1,8 @@
-//! JSON, merge and strategic merge patches, as the Kubernetes API server applies them.
+//! JSON, merge and strategic merge patches and server-side apply, as the Kubernetes API server does them.
 //!
 //! This crate does no I/O and knows no particular kind: a strategic patch follows the [`Message`] that it is given.
 
+pub mod managed;
 mod operations;
 mod strategic;
 

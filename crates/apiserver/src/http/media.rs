@@ -78,10 +78,6 @@ fn unsupported<'a>(accepted: impl Iterator<Item = &'a str>) -> ApiError {
 /// `message` is the type of the object, without which there is no strategic merge.
 pub(super) fn patch_type(headers: &HeaderMap, message: Option<&'static Message>) -> Result<PatchType> {
     let given = content_type(headers);
-    if given == "application/apply-patch+yaml" {
-        let advice = "Coracle does not implement server-side apply; use client-side apply, or another type of patch";
-        return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "UnsupportedMediaType", advice));
-    }
     let supported = || PatchType::supported(message);
     let found = supported().find(|patch| patch.media_type() == given);
     found.ok_or_else(|| unsupported(supported().map(PatchType::media_type)))

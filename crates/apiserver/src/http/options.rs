@@ -19,14 +19,16 @@ use crate::{
     catalog::Resource,
     deletion::{Propagation, Wishes},
     error::{ApiError, Result},
+    fields::{self, MAX_MANAGER_BYTES},
     kinds::Part,
     object::Json,
     validation::Problems,
-    verbs::{DeleteOptions, Edit, Expected, FieldValidation, ListOptions, Request, Selection, Start, WatchOptions},
+    verbs::{
+        DeleteOptions, Edit, Expected, FieldValidation, ListOptions, PatchType, Request, Selection, Start, WatchOptions,
+    },
 };
 
 const MATCH: &str = "resourceVersionMatch";
-const MAX_MANAGER_BYTES: usize = 128;
 
 fn verdict(kind: &str, problems: &Problems) -> Result<()> {
     if problems.is_empty() { Ok(()) } else { Err(ApiError::invalid("meta.k8s.io", kind, "", problems)) }
@@ -126,18 +128,14 @@ fn refuse_match_with_token(query: &Query, problems: &mut Problems) {
 }
 
 pub(super) fn write<'a>(call: &Call<'a>, verb: Verb) -> Result<(Request<'a>, FieldValidation)> {
+    write_with(call, verb, Problems::default())
+}
+
+/// `problems` are those of the options that only this verb has.
+fn write_with<'a>(call: &Call<'a>, verb: Verb, mut problems: Problems) -> Result<(Request<'a>, FieldValidation)> {
     let query = call.query;
-    let mut problems = Problems::default();
-    if verb == Verb::Patch && query.flag("force").is_some() {
-        problems.forbidden("force", "may not be specified for non-apply patch");
-    }
     let manager = query.text("fieldManager");
-    if manager.len() > MAX_MANAGER_BYTES {
-        problems.too_long("fieldManager", MAX_MANAGER_BYTES);
-    }
-    if manager.contains(char::is_control) {
-        problems.invalid("fieldManager", &manager.into(), "must have only printable characters");
-    }
+    fields::validate_manager("fieldManager", manager, &mut problems);
     let dry_run = dry_run(&query.all("dryRun").collect(), &mut problems);
     let validation = query.text("fieldValidation");
     problems.one_of("fieldValidation", validation, &["", "Ignore", "Strict", "Warn"]);
@@ -163,8 +161,17 @@ pub(super) fn write<'a>(call: &Call<'a>, verb: Verb) -> Result<(Request<'a>, Fie
 
 pub(super) fn patch<'a>(call: &Call<'a>, resource: &Resource, part: Part) -> Result<(Request<'a>, Edit)> {
     let patch_type = media::patch_type(call.headers, resource.message.and(Expected::of(resource, part).message))?;
-    let (request, validation) = write(call, Verb::Patch)?;
-    Ok((request, Edit::patch(patch_type, &call.body, validation)?))
+    let (force, mut problems) = (call.query.flag("force"), Problems::default());
+    match patch_type {
+        PatchType::Apply if call.query.text("fieldManager").is_empty() => {
+            problems.required("fieldManager", "is required for apply patch");
+        }
+        PatchType::Apply => {}
+        _ if force.is_some() => problems.forbidden("force", "may not be specified for non-apply patch"),
+        _ => {}
+    }
+    let (request, validation) = write_with(call, Verb::Patch, problems)?;
+    Ok((request, Edit::patch(patch_type, &call.body, validation, force == Some(true))?))
 }
 
 /// The user agent, up to its first slash.

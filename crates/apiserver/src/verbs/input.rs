@@ -1,12 +1,15 @@
 //! From what a client sent, whole or as a patch, to a normalized and defaulted object.
 
-use coracle_schema::{DecodeError, MAX_DEPTH, Message, Path, json, json::Document};
+use std::fmt::Display;
+
+use coracle_schema::{DecodeError, MAX_DEPTH, Message, Path, json, json::Document, yaml};
 use http::StatusCode;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     catalog::{Resource, split_api_version},
     error::{ApiError, Result},
+    fields,
     kinds::{Part, Rules, defaults},
     object::{Json, Object},
     scale,
@@ -33,8 +36,8 @@ pub(crate) fn normalize(message: Option<&'static Message>, object: &mut Value) -
 
 /// The type that a path reads and writes.
 pub(crate) struct Expected<'a> {
-    api_version: &'a str,
-    kind: &'a str,
+    pub(crate) api_version: &'a str,
+    pub(crate) kind: &'a str,
     pub(crate) message: Option<&'static Message>,
     /// `None` if the type is not the resource's own.
     rules: Option<&'a dyn Rules>,
@@ -66,7 +69,15 @@ impl<'a> Expected<'a> {
         Self { api_version, kind, message: Message::of_kind(api_version, kind), rules: None }
     }
 
-    /// Normalizes and defaults an object that admission has changed.
+    /// An object in which nothing is set. Go's still has the fields that are never omitted.
+    pub(crate) fn blank(&self) -> Value {
+        let mut object = json!({"apiVersion": self.api_version, "kind": self.kind});
+        // There is nothing in it to be malformed.
+        let _ = normalize(self.message, &mut object);
+        object
+    }
+
+    /// Normalizes and defaults an object that admission or an apply has changed.
     pub(crate) fn restore(&self, object: Value) -> Result<Value, String> {
         self.check(object, &[], FieldValidation::Ignore, &mut Vec::new())
     }
@@ -85,7 +96,7 @@ impl<'a> Expected<'a> {
                 self.kind
             ))
         };
-        let Document { value, duplicates, .. } =
+        let Document { mut value, duplicates, .. } =
             document.map_err(|cause| refuse("the object provided", cause.to_string()))?;
         if let Some(other) =
             value["apiVersion"].as_str().filter(|given| !given.is_empty() && *given != self.api_version)
@@ -96,8 +107,16 @@ impl<'a> Expected<'a> {
             )));
         }
         self.check_custom_kind(&value)?;
+        self.keep_reset(&mut value);
         let kind = value["kind"].as_str().filter(|kind| !kind.is_empty()).unwrap_or(self.kind).to_owned();
         self.check(value, &duplicates, validation, warnings).map_err(|cause| refuse(&kind, cause))
+    }
+
+    /// A custom resource's empty `managedFields` is dropped before it can mean anything.
+    fn keep_reset(&self, object: &mut Value) {
+        if self.message.is_some() && self.rules.is_some() {
+            fields::spell_out_reset(object);
+        }
     }
 
     /// Any kind decodes as a custom resource, so the wrong one is invalid where it would otherwise be malformed.
@@ -154,11 +173,12 @@ pub(crate) enum PatchType {
     Json,
     Merge,
     Strategic(&'static Message),
+    Apply,
 }
 
 impl PatchType {
     pub(crate) fn supported(message: Option<&'static Message>) -> impl Iterator<Item = Self> {
-        [Self::Json, Self::Merge].into_iter().chain(message.map(Self::Strategic))
+        [Self::Json, Self::Merge].into_iter().chain(message.map(Self::Strategic)).chain([Self::Apply])
     }
 
     pub(crate) fn media_type(self) -> &'static str {
@@ -166,6 +186,7 @@ impl PatchType {
             Self::Json => "application/json-patch+json",
             Self::Merge => "application/merge-patch+json",
             Self::Strategic(_) => "application/strategic-merge-patch+json",
+            Self::Apply => "application/apply-patch+yaml",
         }
     }
 }
@@ -173,29 +194,75 @@ impl PatchType {
 /// How an update gets from the current object to the wanted one.
 pub(crate) enum Edit {
     Replace(Value),
-    Patch(PatchType, Document, FieldValidation),
+    Patch(Patch),
+    Apply(Configuration),
 }
 
 impl Edit {
-    pub(crate) fn patch(patch_type: PatchType, body: &[u8], validation: FieldValidation) -> Result<Self> {
-        let patch = json::parse(body).map_err(malformed)?;
-        Ok(Self::Patch(patch_type, patch, validation))
+    /// Only an apply can be forced.
+    pub(crate) fn patch(patch_type: PatchType, body: &[u8], validation: FieldValidation, force: bool) -> Result<Self> {
+        let method = match patch_type {
+            PatchType::Json => Method::Json,
+            PatchType::Merge => Method::Merge,
+            PatchType::Strategic(message) => Method::Strategic(message),
+            PatchType::Apply => return Configuration::parse(body, validation, force).map(Self::Apply),
+        };
+        Ok(Self::Patch(Patch { method, document: json::parse(body).map_err(malformed)?, validation }))
+    }
+}
+
+/// The body of an apply: every field on which its manager has an opinion.
+pub(crate) struct Configuration {
+    document: Document,
+    validation: FieldValidation,
+    pub(super) force: bool,
+}
+
+impl Configuration {
+    fn parse(body: &[u8], validation: FieldValidation, force: bool) -> Result<Self> {
+        let refuse = |cause: &dyn Display| ApiError::bad_request(format_args!("error decoding YAML: {cause}"));
+        let document = yaml::parse(body).map_err(|cause| refuse(&cause))?;
+        if !(document.value.is_object() || document.value.is_null()) {
+            return Err(refuse(&"it is not an object"));
+        }
+        Ok(Self { document, validation, force })
     }
 
-    pub(super) fn apply(
-        &self,
-        current: impl FnOnce() -> Result<Value>,
-        expected: &Expected<'_>,
-        warnings: &mut Vec<String>,
-    ) -> Result<Value> {
-        let (patch_type, patch, validation) = match self {
-            Self::Replace(object) => return Ok(object.clone()),
-            Self::Patch(patch_type, patch, validation) => (patch_type, patch, validation),
-        };
-        let patched = match patch_type {
-            PatchType::Json => coracle_patch::json(current()?, &patch.value),
-            PatchType::Merge => coracle_patch::merge(current()?, &patch.value),
-            PatchType::Strategic(message) => coracle_patch::strategic(current()?, &patch.value, message),
+    /// Field validation decides only about repeated keys. An unknown field always fails an apply.
+    pub(super) fn checked(&self, warnings: &mut Vec<String>) -> Result<&Value> {
+        let Document { value, duplicates, .. } = &self.document;
+        let complaints = duplicates.iter().map(|path| format!("key {path:?} already set in map"));
+        match self.validation {
+            FieldValidation::Warn => warnings.extend(complaints),
+            FieldValidation::Strict if !duplicates.is_empty() => {
+                let complaints = complaints.collect::<Vec<_>>().join(", ");
+                return Err(ApiError::bad_request(format_args!("error strict decoding YAML: {complaints}")));
+            }
+            _ => {}
+        }
+        Ok(value)
+    }
+}
+
+pub(crate) struct Patch {
+    method: Method,
+    document: Document,
+    validation: FieldValidation,
+}
+
+enum Method {
+    Json,
+    Merge,
+    Strategic(&'static Message),
+}
+
+impl Patch {
+    pub(super) fn apply(&self, current: Value, expected: &Expected<'_>, warnings: &mut Vec<String>) -> Result<Value> {
+        let Self { method, document: patch, validation } = self;
+        let patched = match method {
+            Method::Json => coracle_patch::json(current, &patch.value),
+            Method::Merge => coracle_patch::merge(current, &patch.value),
+            Method::Strategic(message) => coracle_patch::strategic(current, &patch.value, message),
         };
         let mut patched = patched.map_err(|error| match error {
             coracle_patch::Error::TooLarge(cause) => ApiError::too_large(cause),
@@ -208,12 +275,13 @@ impl Edit {
         if json::depth(&patched) > MAX_DEPTH {
             return Err(malformed(format_args!("the result exceeds the max depth of {MAX_DEPTH}")));
         }
-        if let PatchType::Strategic(_) = patch_type {
+        if let Method::Strategic(_) = method {
             // Its result is read as the path's type, whatever it calls itself.
             patched.unset("apiVersion");
             patched.unset("kind");
         }
         expected.check_custom_kind(&patched)?;
+        expected.keep_reset(&mut patched);
         expected.check(patched, &patch.duplicates, *validation, warnings).map_err(|cause| {
             let mut problems = Problems::default();
             problems.invalid("patch", &patch.value.to_string().into(), cause);
@@ -222,6 +290,6 @@ impl Edit {
     }
 }
 
-fn malformed(cause: impl std::fmt::Display) -> ApiError {
+fn malformed(cause: impl Display) -> ApiError {
     ApiError::bad_request(format_args!("error decoding patch: {cause}"))
 }

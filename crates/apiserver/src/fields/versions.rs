@@ -1,0 +1,87 @@
+//! The versions in which the managers of an object may have written it.
+
+use std::sync::{Arc, OnceLock};
+
+use coracle_patch::managed::{Topology, Versions};
+use coracle_schema::Message;
+use serde_json::Value;
+
+use crate::{
+    catalog::{Catalog, Resource, split_api_version},
+    error::Result,
+    object::Json,
+    scale,
+    verbs::Collection,
+};
+
+/// The versions of a collection's kind. Most objects have managers in just one, so the others are found on demand.
+pub(super) struct Siblings<'a> {
+    collection: Collection<'a>,
+    catalog: OnceLock<Arc<Catalog>>,
+    /// `spec.versions` of a custom resource's definition, which also has those that are not served.
+    defined: OnceLock<Value>,
+}
+
+impl<'a> Siblings<'a> {
+    pub(super) fn of(collection: Collection<'a>) -> Self {
+        Self { collection, catalog: OnceLock::new(), defined: OnceLock::new() }
+    }
+
+    pub(super) fn served(&self, api_version: &str) -> Option<&Resource> {
+        let Collection { server, resource, .. } = self.collection;
+        if api_version == resource.api_version {
+            return Some(resource);
+        }
+        let (group, version) = split_api_version(api_version);
+        let sibling = self.catalog.get_or_init(|| server.catalog()).resource(group, version, &resource.plural)?;
+        (sibling.collection == resource.collection).then_some(sibling)
+    }
+
+    fn unserved_schema(&self, api_version: &str) -> Option<&Value> {
+        let (resource, (group, name)) = (self.collection.resource, split_api_version(api_version));
+        let definition = resource.definition.as_ref().filter(|_| group == resource.group)?;
+        let versions = self.defined.get_or_init(|| definition.value().unset("spec").unset("versions"));
+        Some(versions.items().iter().find(|version| version["name"] == name)?.at("schema.openAPIV3Schema"))
+    }
+
+    /// A built-in kind knows only the ways to and from its stored version.
+    async fn converted(&self, object: Value, api_version: &str) -> Result<Value> {
+        let Collection { resource, .. } = self.collection;
+        if resource.message.is_none() {
+            return self.collection.convert(object, api_version).await;
+        }
+        let through = |api_version: &str| Collection {
+            resource: self.served(api_version).unwrap_or(resource),
+            ..self.collection
+        };
+        let (source, target) = (through(object["apiVersion"].text()), through(api_version));
+        target.convert(source.convert(object, &resource.storage_version).await?, api_version).await
+    }
+}
+
+impl Versions for Siblings<'_> {
+    fn topology(&self, api_version: &str) -> Option<Topology<'_>> {
+        match self.served(api_version) {
+            Some(Resource { message: Some(message), .. }) => Some(Topology::of_message(message)),
+            Some(custom) => Some(custom.schema().map_or(Topology::DEDUCED, Topology::of_schema)),
+            None => self.unserved_schema(api_version).map(Topology::of_schema),
+        }
+    }
+
+    async fn convert(&self, object: Value, api_version: &str) -> Result<Value, String> {
+        self.converted(object, api_version).await.map_err(|error| error.to_string())
+    }
+}
+
+/// A `Scale` has one version, whatever it is a view of.
+pub(super) struct OfScale;
+
+impl Versions for OfScale {
+    fn topology(&self, api_version: &str) -> Option<Topology<'_>> {
+        Message::of_kind(api_version, scale::KIND).map(Topology::of_message)
+    }
+
+    async fn convert(&self, _: Value, api_version: &str) -> Result<Value, String> {
+        Err(format!("a {} cannot be converted to {api_version}", scale::KIND))
+    }
+}

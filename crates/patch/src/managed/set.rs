@@ -1,0 +1,214 @@
+//! Sets of fields, and their form in `fieldsV1`.
+
+use std::collections::BTreeMap;
+
+use coracle_schema::MAX_DEPTH;
+use serde_json::{Map, Value};
+
+use super::go;
+
+/// An entry's `fieldsV1` is an object's fifth level, and must not make the object deeper than may be sent back.
+const MAX_STEPS: usize = MAX_DEPTH - 5;
+/// Longer than any valid key. Many paths can share a step, so a huge one would make a reply many times its size.
+const MAX_SHOWN: usize = 400;
+
+/// The fields that a path of the API can write. Nobody comes to own the others through it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Scope<'a> {
+    /// All but those at and under these paths, such as `status.conditions`.
+    AllBut(&'a [&'a str]),
+    /// Only those at and under these paths, in which `*` is any item of a list.
+    Only(&'a [&'a str]),
+}
+
+/// A tree whose steps are spelt as in `fieldsV1`: `f:name` for a field, `k:{"name":"a"}` for a list's item by its keys,
+/// and `v:"a"` for one by its value. No subtree is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct FieldSet {
+    /// Whether the place itself is in the set, apart from what is under it.
+    pub(super) member: bool,
+    pub(super) children: BTreeMap<String, FieldSet>,
+}
+
+pub(super) fn field_step(name: &str) -> String {
+    ["f:", name].concat()
+}
+
+/// A step as messages show it: `.name`, `[name="a"]` or `[="a"]`.
+pub(super) fn show_step(step: &str) -> String {
+    let (kind, rest) = step.split_at(2);
+    let parsed = || serde_json::from_str::<Value>(rest).unwrap_or_default();
+    let inside = match kind {
+        "f:" => return format!(".{rest:.MAX_SHOWN$}"),
+        "k:" => {
+            let keys = parsed();
+            let keys = keys.as_object().into_iter().flatten().map(|(name, value)| format!("{name}={value}"));
+            keys.collect::<Vec<_>>().join(",")
+        }
+        "v:" => format!("={}", parsed()),
+        _ => rest.into(),
+    };
+    format!("[{inside:.MAX_SHOWN$}]")
+}
+
+/// `None` for a kind of step that a later Kubernetes may have added.
+fn read_step(step: String) -> Result<Option<String>, String> {
+    let Some((kind, rest)) = step.split_at_checked(2).filter(|(kind, _)| kind.ends_with(':')) else {
+        return Err(format!("missing colon: {step:.MAX_SHOWN$}"));
+    };
+    match (kind, (kind != "f:").then(|| serde_json::from_str::<Value>(rest).ok()).flatten()) {
+        ("f:", _) => Ok(Some(step)),
+        ("k:", Some(value @ Value::Object(_))) | ("v:", Some(value)) | ("i:", Some(value @ Value::Number(_))) => {
+            Ok(Some([kind, &go::json(&value)].concat()))
+        }
+        ("k:" | "v:" | "i:", _) => Err(format!("malformed path element: {step:.MAX_SHOWN$}")),
+        _ => Ok(None),
+    }
+}
+
+impl FieldSet {
+    pub(super) fn leaf() -> Self {
+        Self { member: true, ..Self::default() }
+    }
+
+    /// The one field at a path such as `spec.replicas`.
+    pub(super) fn at(path: &str) -> Self {
+        path.rsplit('.')
+            .fold(Self::leaf(), |child, name| Self { member: false, children: [(field_step(name), child)].into() })
+    }
+
+    pub(super) fn has(&self, path: &str) -> bool {
+        path.split('.').try_fold(self, |set, name| set.children.get(&field_step(name))).is_some_and(|set| set.member)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        !self.member && self.children.is_empty()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        usize::from(self.member) + self.children.values().map(Self::len).sum::<usize>()
+    }
+
+    pub(super) fn attach(&mut self, step: impl FnOnce() -> String, child: Self) {
+        if !child.is_empty() {
+            self.children.insert(step(), child);
+        }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.member |= other.member;
+        if self.children.is_empty() {
+            self.children = other.children;
+            return;
+        }
+        for (step, child) in other.children {
+            self.children.entry(step).or_default().add(child);
+        }
+    }
+
+    pub(super) fn subtract(&mut self, other: &Self) {
+        self.member &= !other.member;
+        if !other.children.is_empty() {
+            self.children.retain(|step, child| {
+                if let Some(other) = other.children.get(step) {
+                    child.subtract(other);
+                }
+                !child.is_empty()
+            });
+        }
+    }
+
+    pub(super) fn intersection(&self, other: &Self) -> Self {
+        let mut common = Self { member: self.member && other.member, ..Self::default() };
+        for (step, child) in &self.children {
+            if let Some(other) = other.children.get(step) {
+                common.attach(|| step.clone(), child.intersection(other));
+            }
+        }
+        common
+    }
+
+    pub(super) fn is_subset(&self, other: &Self) -> bool {
+        (other.member || !self.member)
+            && self
+                .children
+                .iter()
+                .all(|(step, child)| other.children.get(step).is_some_and(|other| child.is_subset(other)))
+    }
+
+    pub(super) fn confine(&mut self, scope: Scope<'_>) {
+        match scope {
+            Scope::AllBut(paths) => paths.iter().for_each(|path| self.cut(path)),
+            Scope::Only(paths) => self.keep(paths),
+        }
+    }
+
+    fn cut(&mut self, path: &str) {
+        let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+        let step = field_step(name);
+        if let Some(mut child) = self.children.remove(&step).filter(|_| !rest.is_empty()) {
+            child.cut(rest);
+            self.attach(|| step, child);
+        }
+    }
+
+    fn keep(&mut self, paths: &[&str]) {
+        self.children.retain(|step, child| {
+            let matching = (paths.iter().map(|path| path.split_once('.').unwrap_or((path, ""))))
+                .filter(|(name, _)| *name == "*" || step.strip_prefix("f:") == Some(name));
+            let rests: Vec<_> = matching.map(|(_, rest)| rest).collect();
+            if !rests.contains(&"") {
+                child.keep(&rests);
+            }
+            !rests.is_empty() && !child.is_empty()
+        });
+    }
+
+    /// Adds its paths to `paths` until there are `limit`. At each level the shallowest come first.
+    pub(super) fn list(&self, prefix: &str, paths: &mut Vec<String>, limit: usize) {
+        let members = self.children.iter().filter(|(_, child)| child.member).take(limit.saturating_sub(paths.len()));
+        paths.extend(members.map(|(step, _)| [prefix, &show_step(step)].concat()));
+        for (step, child) in self.children.iter().filter(|(_, child)| !child.children.is_empty()) {
+            if paths.len() < limit {
+                child.list(&[prefix, &show_step(step)].concat(), paths, limit);
+            }
+        }
+    }
+
+    pub(super) fn decode(fields: Value) -> Result<Self, String> {
+        Ok(Self { member: false, ..Self::decode_place(fields)? })
+    }
+
+    fn decode_place(fields: Value) -> Result<Self, String> {
+        let entries = match fields {
+            Value::Object(entries) => entries,
+            Value::Null => Map::new(),
+            _ => return Err("a set of fields must be an object".into()),
+        };
+        let mut set = Self::default();
+        for (step, child) in entries {
+            if step == "." {
+                set.member = true;
+            } else if let Some(step) = read_step(step)? {
+                set.children.insert(step, Self::decode_place(child)?);
+            }
+        }
+        set.member |= set.children.is_empty();
+        Ok(set)
+    }
+
+    /// What lies too deep is recorded as owned whole.
+    pub(super) fn encode(self) -> Value {
+        self.encode_within(MAX_STEPS)
+    }
+
+    fn encode_within(self, steps: usize) -> Value {
+        let mut entries = Map::new();
+        if steps > 0 && !self.children.is_empty() {
+            entries.extend(self.member.then(|| (".".into(), Map::new().into())));
+            entries.extend(self.children.into_iter().map(|(step, child)| (step, child.encode_within(steps - 1))));
+        }
+        entries.into()
+    }
+}

@@ -52,6 +52,8 @@ pub struct Options {
     pub address: Option<SocketAddr>,
     /// Whether a propagation policy becomes a finalizer, for a garbage collector to act on.
     pub garbage_collection: bool,
+    /// Whether the server keeps the status of each ResourceQuota, as a controller does in Kubernetes.
+    pub quota_status: bool,
     /// The admission plugins that run.
     pub admission: AdmissionPlugins,
     /// How far back watches and paged lists can reach.
@@ -76,6 +78,7 @@ impl Default for Options {
             folder,
             address,
             garbage_collection,
+            quota_status: true,
             admission,
             history,
             authentication,
@@ -144,6 +147,9 @@ impl ApiServer {
         };
         bootstrap.await.map_err(|error| StartError::Bootstrap(error.to_string()))?;
         definitions::start(&running.0).await;
+        if running.0.options.quota_status {
+            admission::keep_quotas(&running.0);
+        }
         Ok(running)
     }
 

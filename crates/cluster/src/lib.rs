@@ -193,6 +193,7 @@ impl Options {
         (server.admission, server.history) = (self.admission.clone(), self.history);
         (server.authentication, server.event_ttl) = (self.authentication.clone(), self.event_ttl);
         (server.service_ranges, server.service_routes) = (self.service_ranges.clone(), self.service_routes.clone());
+        server.quota_status = self.controllers.runs(Controller::ResourceQuota);
         server.descriptions = self.descriptions;
         Ok(server)
     }

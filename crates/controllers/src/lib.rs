@@ -6,10 +6,9 @@ mod access;
 mod collector;
 mod namespace;
 mod protection;
-mod quota;
 mod selection;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use coracle_pki::Authority;
 use coracle_runtime::Manager;
@@ -28,7 +27,8 @@ pub fn register(manager: &mut Manager, selection: &Selection, authority: &Arc<Au
             Controller::Namespace => namespace::deletion::register(manager, name),
             Controller::ServiceAccount => namespace::furnishing::register_service_account(manager, name),
             Controller::RootCaPublisher => namespace::furnishing::register_authority(manager, name, certificate),
-            Controller::ResourceQuota => quota::register(manager, name),
+            // It counts as admission does, and so is part of the server.
+            Controller::ResourceQuota => {}
             Controller::ClaimProtection => protection::register_claims(manager, name),
             Controller::VolumeProtection => protection::register_volumes(manager, name),
             Controller::AttributesClassProtection => protection::register_attributes_classes(manager, name),
@@ -37,4 +37,10 @@ pub fn register(manager: &mut Manager, selection: &Selection, authority: &Arc<Au
             Controller::ServiceAccountToken => access::register_tokens(manager, name, certificate),
         }
     }
+}
+
+/// How long to wait before looking again at a deletion that is held up: promptly while someone is likely to be waiting
+/// for it, and rarely once it is stuck.
+fn patience(marked_at: jiff::Timestamp, longest: Duration) -> Duration {
+    (jiff::Timestamp::now().duration_since(marked_at).unsigned_abs() / 16).clamp(Duration::from_millis(20), longest)
 }

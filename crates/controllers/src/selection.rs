@@ -12,7 +12,7 @@ pub enum Controller {
     ServiceAccount,
     /// Keeps the ConfigMap `kube-root-ca.crt` in every namespace.
     RootCaPublisher,
-    /// Keeps the status of each ResourceQuota.
+    /// Keeps the status of each ResourceQuota. The server runs this one itself.
     ResourceQuota,
     /// Lets a PersistentVolumeClaim go once no Pod uses it.
     ClaimProtection,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::{ArgAction, Args};
-use coracle_cluster::{Controllers, Options};
+use coracle_cluster::{Controllers, Options, ServiceRoute};
 
 #[derive(Args)]
 pub struct ClusterFlags {
@@ -22,9 +22,17 @@ pub struct ClusterFlags {
     #[arg(action = ArgAction::Set, value_name = "BOOL")]
     enable_garbage_collector: bool,
 
+    /// Admission plugins to turn on besides the default ones, by kube-apiserver's names
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    enable_admission_plugins: Vec<String>,
+
     /// Admission plugins to turn off, by kube-apiserver's names
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     disable_admission_plugins: Vec<String>,
+
+    /// Where a webhook's Service can be reached, since no Pod runs here. May be repeated
+    #[arg(long = "service-route", value_name = "NAMESPACE/NAME=HOST:PORT")]
+    service_routes: Vec<ServiceRoute>,
 }
 
 impl ClusterFlags {
@@ -36,6 +44,10 @@ impl ClusterFlags {
         for name in self.disable_admission_plugins.iter().filter(|name| !name.is_empty()) {
             options.admission.disable(name)?;
         }
+        for name in self.enable_admission_plugins.iter().filter(|name| !name.is_empty()) {
+            options.admission.enable(name)?;
+        }
+        options.service_routes = self.service_routes;
         for path in &self.filenames {
             match path.to_str() {
                 Some("-") => options.manifests.add("standard input", std::io::stdin())?,

@@ -9,6 +9,7 @@ mod review;
 mod webhooks;
 
 use coracle_store::Transaction;
+pub(crate) use plugins::quota::start as keep_quotas;
 pub use plugins::{AdmissionPlugins, UnknownPlugin};
 use review::Review;
 use serde_json::Value;
@@ -17,13 +18,14 @@ use crate::{
     Server,
     catalog::Resource,
     definitions,
+    derived::Derived,
     error::{ApiError, Result},
     verbs::Request,
 };
 
 #[derive(Default)]
 pub(crate) struct State {
-    plugins: plugins::State,
+    default_priority_class: Derived<Value>,
     policies: policies::State,
     webhooks: webhooks::State,
 }

@@ -76,6 +76,7 @@ pub(crate) trait Rules: Send + Sync {
         _server: &Server,
         _object: Option<&mut Value>,
         _old: Option<&Value>,
+        _dry_run: bool,
         transaction: Transaction,
     ) -> Result<Transaction> {
         Ok(transaction)
@@ -111,6 +112,11 @@ pub(crate) trait Rules: Send + Sync {
     /// For a kind that has contents: prepares the first deletion, which then only marks it. Returns whether it did.
     fn start_teardown(&self, _object: &mut Value, _wishes: &mut Wishes, _now: Timestamp) -> bool {
         false
+    }
+
+    /// Why the object of this name may never be deleted.
+    fn deletion_refusal(&self, _name: &str) -> Option<&'static str> {
+        None
     }
 
     fn deletion_warning(&self, _wishes: &Wishes) -> Option<&'static str> {

@@ -65,7 +65,7 @@ impl Collection<'_> {
             let transaction = admission::open(server, &attempt)?;
             auth::check_write(server, &attempt, &object)?;
             resource.rules.prepare(&mut object, &write);
-            let transaction = resource.rules.claim(server, Some(&mut object), None, transaction)?;
+            let transaction = resource.rules.claim(server, Some(&mut object), None, request.dry_run, transaction)?;
             self.validate(&object, &write, warnings)?;
             let transaction = admission::validate(server, &attempt, Some(&object), transaction, warnings).await?;
             if !request.dry_run

@@ -46,6 +46,9 @@ impl<'a> Collection<'a> {
         request: &Request<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Deleted> {
+        if let Some(cause) = self.resource.rules.deletion_refusal(name) {
+            return Err(ApiError::forbidden(&self.resource.group, &self.resource.plural, name, cause));
+        }
         let key = self.key(name);
         loop {
             let attempt = self.attempt(Operation::Delete, name, request);

@@ -112,7 +112,8 @@ impl<'c> Collection<'c> {
 
     /// Removes an object, and gives back what it had claimed.
     async fn remove(&self, transaction: Transaction, key: &Key, object: &Value) -> Result<Option<Committed<Stored>>> {
-        self.commit(self.resource.rules.claim(self.server, None, Some(object), transaction)?.delete(key.clone())).await
+        self.commit(self.resource.rules.claim(self.server, None, Some(object), false, transaction)?.delete(key.clone()))
+            .await
     }
 
     /// Puts the object in the namespace of the request.

@@ -125,7 +125,7 @@ impl Collection<'_> {
         auth::check_write(server, attempt, &object)?;
         let write = Write { old: Some(old), part, user: request.user };
         resource.rules.prepare(&mut object, &write);
-        let transaction = resource.rules.claim(server, Some(&mut object), Some(old), transaction)?;
+        let transaction = resource.rules.claim(server, Some(&mut object), Some(old), request.dry_run, transaction)?;
         if !part.is_status() && changes_generation(resource, &object, old) {
             object.bump_generation();
         }

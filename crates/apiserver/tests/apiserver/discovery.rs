@@ -73,3 +73,25 @@ async fn a_stopping_server_is_alive_but_not_ready() {
     api.server.end_watches();
     assert_eq!(codes().await, [200, 200, 500, 500]);
 }
+
+#[tokio::test]
+async fn openapi_v2_follows_the_definitions_and_says_only_what_v2_can() {
+    let api = Api::start().await;
+    let before = api.get("/openapi/v2").await;
+    let spec = &before.ok()["definitions"]["io.k8s.api.core.v1.Pod"]["properties"]["spec"];
+    assert_eq!(*spec, json!({"$ref": "#/definitions/io.k8s.api.core.v1.PodSpec"}));
+
+    let mut definition = widget_definition();
+    let properties =
+        json!({"size": {"type": "integer", "nullable": true}, "name": {"type": "string", "anyOf": [{"minLength": 1}]}});
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+        json!({"type": "object", "required": ["name", "size"], "properties": properties});
+    api.create(DEFINITIONS, definition).await;
+    let widget = &api.get("/openapi/v2").header("if-none-match", before.header("etag")).await.ok()["definitions"]["com.example.v1.Widget"];
+    let [size, name] = ["size", "name"].map(|field| &widget["properties"][field]);
+    assert_eq!([size, name, &widget["required"]], [&json!({}), &json!({"type": "string"}), &json!(["name"])]);
+
+    let binary = api.get("/openapi/v2").accept("application/com.github.proto-openapi.spec.v2@v1.0+protobuf").await;
+    assert_eq!(binary.header("content-type"), "application/com.github.proto-openapi.spec.v2.v1.0+protobuf");
+    assert!(binary.body.starts_with(b"\x0a\x032.0"));
+}

@@ -2,4 +2,3 @@
 
 mod access;
 mod protection;
-mod quota;

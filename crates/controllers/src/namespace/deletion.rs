@@ -32,7 +32,7 @@ async fn reconcile(cached: Arc<Value>, context: Context) -> Result<Next, BoxErro
     let Some(mut namespace) = namespaces.get(name).optional().await? else { return Ok(Next::Done) };
     let finalizers = namespace["spec"]["finalizers"].as_array().cloned().unwrap_or_default();
     let Some(marked_at) = marked_at(&namespace).filter(|_| !finalizers.is_empty()) else { return Ok(Next::Done) };
-    let waited = Timestamp::now().duration_since(marked_at.parse()?).unsigned_abs();
+    let marked_at = marked_at.parse()?;
 
     let (remains, has_pods) = sweep(context.client(), name).await?;
     let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
@@ -45,8 +45,7 @@ async fn reconcile(cached: Arc<Value>, context: Context) -> Result<Next, BoxErro
         return Err(error.as_str().into());
     }
     if has_pods || !remains.is_empty() {
-        // Prompt while someone is likely to be waiting, and cheap for a namespace that is stuck.
-        return Ok(Next::After((waited / 16).clamp(Duration::from_millis(20), Duration::from_secs(8))));
+        return Ok(Next::After(crate::patience(marked_at, Duration::from_secs(8))));
     }
     let finalizers = namespace["spec"]["finalizers"].as_array().cloned().unwrap_or_default();
     if finalizers.contains(&json!(FINALIZER)) {

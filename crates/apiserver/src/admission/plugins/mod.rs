@@ -1,70 +1,166 @@
 //! The plugins that are built in, in kube-apiserver's order.
 
+mod amounts;
+mod classes;
 pub(super) mod lifecycle;
+mod limit_ranger;
+mod optional;
+mod pod_security;
+pub(crate) mod quota;
+mod scheduling;
+mod selection;
+mod service_account;
+mod storage;
 
 use coracle_store::Transaction;
+pub use selection::{AdmissionPlugins, UnknownPlugin};
 use serde_json::Value;
 
-use super::Attempt;
-use crate::{Server, error::Result};
+use super::{Attempt, Operation};
+use crate::{Server, error::Result, object::Json};
 
-/// Every plugin that kube-apiserver 1.34 knows.
-const NAMES: &str = "AlwaysAdmit AlwaysDeny AlwaysPullImages CertificateApproval CertificateSigning \
-    CertificateSubjectRestriction ClusterTrustBundleAttest DefaultIngressClass DefaultStorageClass \
-    DefaultTolerationSeconds DenyServiceExternalIPs EventRateLimit ExtendedResourceToleration ImagePolicyWebhook \
-    LimitPodHardAntiAffinityTopology LimitRanger MutatingAdmissionPolicy MutatingAdmissionWebhook \
-    NamespaceAutoProvision NamespaceExists NamespaceLifecycle NodeRestriction OwnerReferencesPermissionEnforcement \
-    PersistentVolumeClaimResize PodNodeSelector PodSecurity PodTolerationRestriction PodTopologyLabels Priority \
-    ResourceQuota RuntimeClass ServiceAccount StorageObjectInUseProtection TaintNodesByCondition \
-    ValidatingAdmissionPolicy ValidatingAdmissionWebhook";
+type Mutation = fn(&Admitting<'_>, &mut Value) -> Verdict;
+type Validation = fn(&Admitting<'_>, &Value) -> Verdict;
+/// The error is why the write is forbidden.
+type Verdict = std::result::Result<(), String>;
 
-/// Which admission plugins run. Of kube-apiserver's, Coracle has `NamespaceLifecycle`, which is on by default.
-#[derive(Clone, Debug, Default)]
-pub struct AdmissionPlugins {
-    disabled: Vec<&'static str>,
+/// Each with its plugin's name and the collection that it is about.
+const MUTATIONS: &[(&str, &str, Mutation)] = &[
+    ("LimitRanger", PODS, limit_ranger::default_resources),
+    ("ServiceAccount", PODS, service_account::furnish),
+    ("TaintNodesByCondition", "nodes", scheduling::taint_node),
+    ("AlwaysPullImages", PODS, optional::always_pull),
+    ("Priority", PODS, classes::resolve_priority),
+    ("DefaultTolerationSeconds", PODS, scheduling::tolerate_outages),
+    ("DefaultStorageClass", CLAIMS, classes::default_storage_class),
+    ("StorageObjectInUseProtection", CLAIMS, storage::protect),
+    ("StorageObjectInUseProtection", "persistentvolumes", storage::protect),
+    ("StorageObjectInUseProtection", "volumeattributesclasses.storage.k8s.io", storage::protect),
+    ("RuntimeClass", PODS, classes::apply_runtime_class),
+    ("DefaultIngressClass", "ingresses.networking.k8s.io", classes::default_ingress_class),
+];
+
+const VALIDATIONS: &[(&str, &str, Validation)] = &[
+    ("LimitRanger", PODS, limit_ranger::check_pod),
+    ("LimitRanger", CLAIMS, limit_ranger::check_claim),
+    ("ServiceAccount", PODS, service_account::check),
+    ("AlwaysPullImages", PODS, optional::check_pulls),
+    ("Priority", classes::PRIORITY_CLASSES, classes::check_one_default),
+    ("PersistentVolumeClaimResize", CLAIMS, storage::check_resize),
+    ("RuntimeClass", PODS, classes::check_overhead),
+    ("DenyServiceExternalIPs", "services", optional::deny_external_addresses),
+];
+
+const PODS: &str = "pods";
+const CLAIMS: &str = "persistentvolumeclaims";
+
+/// A write, as a plugin sees it.
+struct Admitting<'a> {
+    server: &'a Server,
+    attempt: &'a Attempt<'a>,
 }
 
-/// A name that is not one of kube-apiserver's admission plugins.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not an admission plugin; the names are: {NAMES}")]
-pub struct UnknownPlugin(String);
-
-impl AdmissionPlugins {
-    /// Turns off the plugin that kube-apiserver calls `name`.
-    pub fn disable(&mut self, name: &str) -> Result<(), UnknownPlugin> {
-        self.disabled.push(NAMES.split(' ').find(|known| *known == name).ok_or_else(|| UnknownPlugin(name.into()))?);
-        Ok(())
+impl Admitting<'_> {
+    fn is_create(&self) -> bool {
+        self.attempt.operation == Operation::Create && self.is_whole()
     }
 
-    pub(crate) fn runs(&self, name: &str) -> bool {
-        !self.disabled.contains(&name)
+    fn is_whole(&self) -> bool {
+        self.attempt.subresource.is_empty()
+    }
+
+    /// A cluster-scoped object.
+    fn find(&self, collection: &str, name: &str) -> Option<Value> {
+        self.server.store.get(collection, name).map(|stored| stored.value())
+    }
+
+    /// Every object of a collection whose key starts with `prefix`.
+    fn all(&self, collection: &str, prefix: &str) -> Vec<Value> {
+        let snapshot = self.server.store.snapshot(collection);
+        snapshot
+            .range(prefix)
+            .take_while(|(key, _)| key.starts_with(prefix))
+            .map(|(_, stored)| stored.value())
+            .collect()
+    }
+
+    /// The objects of a collection in the write's namespace.
+    fn neighbours(&self, collection: &str) -> Vec<Value> {
+        self.all(collection, &format!("{}/", self.attempt.namespace))
+    }
+
+    fn runs(&self, plugin: &str, collection: &str, object: &Value) -> bool {
+        let resource = self.attempt.resource;
+        *resource.collection == *collection
+            && object["kind"] == resource.kind
+            && self.server.options.admission.runs(plugin)
+    }
+
+    /// An object that has no name yet goes by its prefix.
+    fn refusal(&self, object: &Value, cause: String) -> crate::error::ApiError {
+        let name =
+            if self.attempt.name.is_empty() { object["metadata"]["generateName"].text() } else { self.attempt.name };
+        Attempt { name, ..*self.attempt }.forbidden(cause)
     }
 }
-
-#[derive(Default)]
-pub(crate) struct State {}
 
 /// Runs before the mutating webhooks, and again if one of them changed the object.
-pub(super) fn mutate(_server: &Server, _attempt: &Attempt<'_>, _object: &mut Value) -> Result<()> {
+pub(super) fn mutate(server: &Server, attempt: &Attempt<'_>, object: &mut Value) -> Result<()> {
+    let admitting = Admitting { server, attempt };
+    for (plugin, collection, mutation) in MUTATIONS {
+        if admitting.runs(plugin, collection, object) {
+            mutation(&admitting, object).map_err(|cause| admitting.refusal(object, cause))?;
+        }
+    }
     Ok(())
 }
 
 /// Runs before policies and validating webhooks. `object` is `None` for a deletion.
 pub(super) fn validate(
-    _server: &Server,
-    _attempt: &Attempt<'_>,
-    _object: Option<&Value>,
-    _warnings: &mut Vec<String>,
+    server: &Server,
+    attempt: &Attempt<'_>,
+    object: Option<&Value>,
+    warnings: &mut Vec<String>,
 ) -> Result<()> {
-    Ok(())
+    let (admitting, Some(object)) = (Admitting { server, attempt }, object) else { return Ok(()) };
+    for (plugin, collection, validation) in VALIDATIONS {
+        if admitting.runs(plugin, collection, object) {
+            validation(&admitting, object).map_err(|cause| admitting.refusal(object, cause))?;
+        }
+    }
+    if server.options.admission.runs("PodSecurity") {
+        pod_security::check(&admitting, object, warnings)
+    } else {
+        Ok(())
+    }
 }
 
 /// Runs last, and adds the write's use of quota to its transaction.
 pub(super) fn charge(
-    _server: &Server,
-    _attempt: &Attempt<'_>,
-    _object: Option<&Value>,
+    server: &Server,
+    attempt: &Attempt<'_>,
+    object: Option<&Value>,
     transaction: Transaction,
 ) -> Result<Transaction> {
-    Ok(transaction)
+    let admitting = Admitting { server, attempt };
+    match object.filter(|object| admitting.runs("ResourceQuota", &attempt.resource.collection, object)) {
+        Some(object) => {
+            quota::charge(&admitting, object, transaction).map_err(|cause| admitting.refusal(object, cause))
+        }
+        None => Ok(transaction),
+    }
+}
+
+/// Init containers first.
+fn containers(spec: &Value) -> impl Iterator<Item = &Value> + Clone {
+    ["initContainers", "containers", "ephemeralContainers"].into_iter().flat_map(|list| spec[list].items())
+}
+
+fn push(object: &mut Value, list: &str, item: Value) {
+    let mut items = object.unset(list);
+    match items.as_array_mut() {
+        Some(all) => all.push(item),
+        None => items = vec![item].into(),
+    }
+    object.set(list, items);
 }

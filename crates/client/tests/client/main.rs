@@ -11,7 +11,7 @@ mod loading;
 mod retries;
 mod support;
 
-/// Coracle has no server-side apply, tokens or impersonation yet. Once it has, remove the `ignore`.
+/// Coracle has no tokens or impersonation yet. Once it has, remove the `ignore`.
 macro_rules! reference_only {
     ($($test:ident),*) => {$(
         #[tokio::test]
@@ -22,4 +22,9 @@ macro_rules! reference_only {
     )*};
 }
 
-reference_only!(apply_tracks_who_owns_a_field, a_token_signs_in_its_service_account, impersonation_changes_the_user);
+#[tokio::test]
+async fn apply_tracks_who_owns_a_field() {
+    identity::apply_tracks_who_owns_a_field().await;
+}
+
+reference_only!(a_token_signs_in_its_service_account, impersonation_changes_the_user);

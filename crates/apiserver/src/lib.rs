@@ -29,7 +29,7 @@ use std::{convert::Infallible, net::SocketAddr, sync::Arc, task::Poll, time::Dur
 
 use ::http::{Request, Response};
 pub use admission::{AdmissionPlugins, UnknownPlugin};
-pub use auth::{Authentication, Caller};
+pub use auth::{Authentication, Caller, InvalidTokenFile};
 use catalog::Catalog;
 use coracle_store::{Folder, HistoryLimits, OpenError, Revision, Store};
 use coracle_transport::Body;
@@ -97,8 +97,8 @@ pub enum StartError {
     /// The store did not open.
     #[error(transparent)]
     Store(#[from] OpenError),
-    /// The objects that every cluster has could not be written.
-    #[error("cannot create the objects that every cluster has: {0}")]
+    /// The keys or the objects that every cluster has could not be read or written.
+    #[error("cannot start: {0}")]
     Bootstrap(String),
 }
 

@@ -50,7 +50,7 @@ impl Credentials {
         })
     }
 
-    fn authority(&self) -> &str {
+    pub(crate) fn authority(&self) -> &str {
         &self.authority.credentials().certificate
     }
 

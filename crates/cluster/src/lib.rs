@@ -24,7 +24,8 @@ use std::{
 };
 
 pub use coracle_apiserver::{
-    AdmissionPlugins, Authentication, DescribedSchemas, InvalidRoute, ServiceRanges, ServiceRoute, UnknownPlugin,
+    AdmissionPlugins, Authentication, DescribedSchemas, InvalidRoute, InvalidTokenFile, ServiceRanges, ServiceRoute,
+    UnknownPlugin,
 };
 use coracle_apiserver::{ApiServer, Caller};
 use coracle_client::Client;
@@ -96,8 +97,10 @@ impl Cluster {
         let listener =
             TcpListener::bind(options.listen).await.map_err(|cause| cannot_listen(options.listen, &cause))?;
         let address = reachable(listener.local_addr().map_err(Error::new)?);
-        let server = ApiServer::start(options.for_server(folder.as_ref(), address)?).await.map_err(Error::new)?;
         let credentials = Credentials::new(folder.as_ref(), options.store == Store::File, address.ip())?;
+        let mut settings = options.for_server(folder.as_ref(), address)?;
+        settings.authentication.client_authorities = Some(credentials.authority().into());
+        let server = ApiServer::start(settings).await.map_err(Error::new)?;
 
         let stopping = CancellationToken::new();
         let own = Client::from_service(server.service(Caller::administrator("system:kube-controller-manager")));

@@ -1,8 +1,8 @@
 //! The flags that `up` and `run` share.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::{ArgAction, Args};
 use coracle_cluster::{Controllers, Options, ServiceRoute};
 
@@ -12,8 +12,8 @@ pub struct ClusterFlags {
     #[arg(short = 'f', long = "filename", value_name = "PATH")]
     filenames: Vec<PathBuf>,
 
-    /// The controllers to run: * for all, NAME to add one, -NAME to leave one out. The names are garbagecollector,
-    /// namespace, serviceaccount and root-ca-cert-publisher
+    /// The controllers to run: * for all, NAME to add one, -NAME to leave one out. The names are
+    /// kube-controller-manager's, and a wrong one lists them
     #[arg(long, default_value = "*", value_name = "LIST", allow_hyphen_values = true)]
     controllers: Controllers,
 
@@ -33,6 +33,27 @@ pub struct ClusterFlags {
     /// Where a webhook's Service can be reached, since no Pod runs here. May be repeated
     #[arg(long = "service-route", value_name = "NAMESPACE/NAME=HOST:PORT")]
     service_routes: Vec<ServiceRoute>,
+
+    /// How long an Event is kept after its last change, such as 90s or 1h30m. 0 is for ever [default: 1h]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    event_ttl: Option<Duration>,
+
+    /// Static bearer tokens, one on each line: token,user,uid,"group,group"
+    #[arg(long, value_name = "PATH")]
+    token_auth_file: Option<PathBuf>,
+
+    /// If false, a request without credentials is refused, even for health and version
+    #[arg(long, default_value = "true", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
+    #[arg(action = ArgAction::Set, value_name = "BOOL")]
+    anonymous_auth: bool,
+
+    /// The issuer of service account tokens [default: https://kubernetes.default.svc]
+    #[arg(long, value_name = "URL")]
+    service_account_issuer: Option<String>,
+
+    /// The audiences that a token must have one of [default: the issuer]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    api_audiences: Vec<String>,
 }
 
 impl ClusterFlags {
@@ -48,6 +69,16 @@ impl ClusterFlags {
             options.admission.enable(name)?;
         }
         options.service_routes = self.service_routes;
+        options.event_ttl = self.event_ttl.unwrap_or(options.event_ttl);
+        let authentication = &mut options.authentication;
+        (authentication.anonymous, authentication.audiences) = (self.anonymous_auth, self.api_audiences);
+        if let Some(issuer) = self.service_account_issuer {
+            authentication.issuer = issuer;
+        }
+        if let Some(path) = &self.token_auth_file {
+            let content = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
+            authentication.set_token_file(&content).with_context(|| format!("cannot use {path:?}"))?;
+        }
         for path in &self.filenames {
             match path.to_str() {
                 Some("-") => options.manifests.add("standard input", std::io::stdin())?,
@@ -59,4 +90,9 @@ impl ClusterFlags {
         }
         Ok(options)
     }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = jiff::fmt::friendly::SpanParser::new().parse_unsigned_duration(text).ok();
+    parsed.or((text == "0").then_some(Duration::ZERO)).ok_or("it must be a duration, such as 90s or 1h30m")
 }

@@ -30,6 +30,7 @@ use crate::{
     catalog::Resource,
     definitions,
     error::{ApiError, Result},
+    fields,
     kinds::Write,
     metadata,
     object::{Json, Object},
@@ -168,8 +169,12 @@ impl<'c> Collection<'c> {
 fn encode_within(object: &Value, allowance: usize) -> Result<Vec<u8>> {
     match stored::encode(object) {
         bytes if bytes.len() <= MAX_OBJECT_BYTES.max(allowance) => Ok(bytes),
-        bytes => {
-            Err(ApiError::too_large(format_args!("the object has {} bytes; limit is {MAX_OBJECT_BYTES}", bytes.len())))
-        }
+        bytes => match fields::without_update_records(object) {
+            Some(lighter) => encode_within(&lighter, allowance),
+            None => Err(ApiError::too_large(format_args!(
+                "the object has {} bytes; limit is {MAX_OBJECT_BYTES}",
+                bytes.len()
+            ))),
+        },
     }
 }

@@ -45,11 +45,18 @@ impl Api {
         self.send(Method::DELETE, path, JSON, Vec::new()).await?.body(StatusCode::OK).map(drop)
     }
 
+    /// The status and the body, whatever they are. A `PATCH` is a merge patch.
+    pub async fn attempt(&self, method: Method, path: &str, body: String) -> Result<(StatusCode, Value)> {
+        let reply = self.send(method, path, JSON, body.into()).await?;
+        Ok((reply.status, reply.json(reply.status)?))
+    }
+
     async fn send(&self, method: Method, path: &str, accept: &str, body: Vec<u8>) -> Result<Reply> {
         let request = format!("{method} {path}");
+        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
         let mut head = Request::builder().method(method).uri(path).header(ACCEPT, accept);
         if !body.is_empty() {
-            head = head.header(CONTENT_TYPE, JSON);
+            head = head.header(CONTENT_TYPE, content_type);
         }
         let exchange = async {
             let mut response = self.0.send(head.body(body.into())?).await?;

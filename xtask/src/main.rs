@@ -4,6 +4,7 @@ mod api;
 mod bench;
 mod codegen;
 mod command;
+mod differ;
 mod interop;
 mod kubeconfig;
 mod programs;
@@ -28,6 +29,8 @@ enum Task {
     Bench(bench::Options),
     /// Regenerate the schema tables from real Kubernetes
     Codegen(codegen::Options),
+    /// Send generated objects to Coracle and to real Kubernetes, and compare the answers
+    Differ(differ::Options),
     /// Install real programs ahead of need, and print their paths
     Install {
         /// Which ones [default: all]
@@ -65,6 +68,7 @@ impl Task {
         match self {
             Self::Bench(options) => bench::run(options).await,
             Self::Codegen(options) => codegen::run(options).await,
+            Self::Differ(options) => differ::run(options).await,
             Self::Install { programs } => {
                 for program in if programs.is_empty() { Program::value_variants() } else { &programs } {
                     println!("{}", program.path().await?.display());

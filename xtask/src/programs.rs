@@ -31,6 +31,7 @@ pub enum Program {
     Helm,
     KubeApiserver,
     KubeControllerManager,
+    KubeScheduler,
     Kubectl,
 }
 
@@ -55,6 +56,7 @@ impl Program {
             Self::Helm => ("helm", conda("kubernetes-helm", HELM_VERSION)),
             Self::KubeApiserver => ("kube-apiserver", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::KubeControllerManager => ("kube-controller-manager", conda("kubernetes-server", KUBERNETES_VERSION)),
+            Self::KubeScheduler => ("kube-scheduler", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::Kubectl => ("kubectl", conda("kubernetes-client", KUBERNETES_VERSION)),
         }
     }

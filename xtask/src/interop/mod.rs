@@ -2,7 +2,10 @@
 
 mod client;
 mod conformance;
+mod control_plane;
+mod differ;
 mod fixtures;
+mod helm;
 mod kubectl;
 mod lab;
 mod outsider;
@@ -40,7 +43,13 @@ fn checks() -> Vec<Check> {
             let check = Check::new(name, async move |lab| kubectl::run(lab, side, scenario).await);
             checks.push(Check { needs_reference: side == Side::Reference, ..check });
         }
+        let check = Check::new(format!("{}/helm", side.name()), async move |lab| helm::run(lab, side).await);
+        checks.push(Check { needs_reference: side == Side::Reference, ..check });
+        let name = format!("{}/control-plane", side.name());
+        let check = Check::new(name, async move |lab| control_plane::run(lab, side).await);
+        checks.push(Check { needs_reference: true, ..check });
     }
+    checks.push(Check { needs_reference: true, ..Check::new("differ", differ::run) });
     checks.push(Check { needs_reference: true, ..Check::new("reference/client", client::run) });
     for store in [Store::Memory, Store::File] {
         let name = format!("coracle/conformance/{}", store.name());

@@ -10,9 +10,9 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use self::process::Process;
 pub use self::{
     coracle::{Coracle, Store},
+    process::Process,
     reference::Reference,
 };
 use crate::{
@@ -86,7 +86,7 @@ async fn await_ready(processes: &mut [Process], api: &Api) -> Result<()> {
 }
 
 /// Waits for a condition, but not for a process that has died. A failure shows the end of each log.
-async fn while_running(processes: &mut [Process], what: &str, holds: impl AsyncFn() -> Result<bool>) -> Result<()> {
+pub async fn while_running(processes: &mut [Process], what: &str, holds: impl AsyncFn() -> Result<bool>) -> Result<()> {
     let outcome = wait::until(what, PATIENCE, async || {
         processes.iter_mut().try_for_each(Process::ensure_running)?;
         holds().await

@@ -1,4 +1,8 @@
-//! Keys and certificates for a Kubernetes cluster. New keys are ECDSA P-256. This crate never touches the network.
+//! Keys, certificates and signed tokens for a Kubernetes cluster. New keys are ECDSA P-256. This crate never touches
+//! the network.
+
+mod requests;
+mod tokens;
 
 use std::fmt;
 
@@ -6,8 +10,10 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData,
 };
+pub use requests::{SigningRequest, check_certificates};
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 use time::{Duration, OffsetDateTime};
+pub use tokens::TokenKey;
 
 const AUTHORITY_LIFETIME: Duration = Duration::days(10 * 365);
 const LEAF_LIFETIME: Duration = Duration::days(365);
@@ -42,6 +48,7 @@ impl fmt::Debug for Credentials {
 pub struct Authority {
     credentials: Credentials,
     issuer: Issuer<'static, KeyPair>,
+    expiry: OffsetDateTime,
 }
 
 impl Authority {
@@ -54,6 +61,7 @@ impl Authority {
         let certificate = params.self_signed(&key).map_err(failed)?.pem();
         Ok(Self {
             credentials: Credentials { certificate, key: key.serialize_pem() },
+            expiry: params.not_after,
             issuer: Issuer::new(params, key),
         })
     }
@@ -70,7 +78,8 @@ impl Authority {
         if !certificate.validity().is_valid() {
             return Err(failed("the certificate has expired, or is not valid yet"));
         }
-        Ok(Self { issuer: Issuer::from_ca_cert_der(&der, key).map_err(failed)?, credentials })
+        let expiry = certificate.validity().not_after.to_datetime();
+        Ok(Self { issuer: Issuer::from_ca_cert_der(&der, key).map_err(failed)?, credentials, expiry })
     }
 
     /// Its own certificate and key.

@@ -2,6 +2,7 @@
 
 mod action;
 mod documents;
+mod issuer;
 mod media;
 mod options;
 mod query;
@@ -49,7 +50,7 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
     let (query, mut warnings) = (Query::parse(head.uri.query()), Vec::new());
     let outcome = async {
         let route = Route::new(&head.method, head.uri.path(), &query);
-        let (user, route) = auth::authorize(caller, &head.headers, route)?.into_parts();
+        let (user, route) = auth::authorize(server, caller, &head.headers, route)?.into_parts();
         let work = async {
             let call = Call {
                 server,
@@ -59,6 +60,7 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
                 body: read(body, head.version).await?,
             };
             match route {
+                Route::Document { method, path } if issuer::has(server, &path) => issuer::serve(server, &method, &path),
                 Route::Document { method, path } => documents::serve(&call, &method, &path),
                 Route::Resource(target) => resources::serve(&call, &target, &mut warnings).await,
             }

@@ -1,5 +1,6 @@
 //! What a request's method and path ask for.
 
+use coracle_schema::{names, selector::FieldSelector};
 use http::Method;
 use percent_encoding::percent_decode_str;
 
@@ -23,6 +24,8 @@ pub(crate) struct Target {
     pub(crate) subresource: String,
     pub(crate) namespace: String,
     pub(crate) name: String,
+    /// The one name to which a field selector narrows a list or a watch.
+    pub(crate) selected_name: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,6 +97,17 @@ impl Route {
             subresource: rest.get(2..).unwrap_or_default().join("/"),
             namespace: namespace.into(),
             name: name.into(),
+            selected_name: if matches!(verb, Verb::List | Verb::Watch) && !watch_path {
+                selected_name(query)
+            } else {
+                None
+            },
         })
     }
+}
+
+fn selected_name(query: &Query) -> Option<String> {
+    let selector: FieldSelector = query.text("fieldSelector").parse().ok()?;
+    let term = selector.terms().iter().find(|term| term.field == "metadata.name" && term.equal)?;
+    names::path_segment(&term.value).is_empty().then(|| term.value.clone())
 }

@@ -1,0 +1,145 @@
+//! From a certificate or a token to a user.
+
+use std::{fmt, sync::Arc};
+
+use coracle_pki::Subject;
+use coracle_transport::Peer;
+use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
+use ring::digest::{SHA256, digest};
+
+use super::{InvalidTokenFile, User, service_accounts, token_file::StaticTokens, user::MASTERS};
+use crate::{
+    Server,
+    error::{ApiError, Result},
+};
+
+/// How callers prove who they are. Client certificates and the tokens of service accounts always serve.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Authentication {
+    /// Whether a request with no credentials is made as `system:anonymous`, as by default, or refused.
+    pub anonymous: bool,
+    /// The issuer in the tokens of service accounts. If it is an HTTPS URL, as by default, its keys are published.
+    pub issuer: String,
+    /// The audiences that the server answers to, and that a token gets if it asks for none. Without any, the issuer.
+    pub audiences: Vec<String>,
+    /// The authorities that sign client certificates, in PEM. They are published for other servers to trust, in the
+    /// ConfigMap `extension-apiserver-authentication`. It is the listener that verifies certificates.
+    pub client_authorities: Option<String>,
+    tokens: StaticTokens,
+}
+
+impl Default for Authentication {
+    fn default() -> Self {
+        let (audiences, client_authorities, tokens) = Default::default();
+        Self { anonymous: true, issuer: "https://kubernetes.default.svc".into(), audiences, client_authorities, tokens }
+    }
+}
+
+impl Authentication {
+    /// Accepts the tokens of a file whose lines are `token,user,uid` or `token,user,uid,"group,group"`, in place of
+    /// those of any earlier file.
+    pub fn set_token_file(&mut self, content: &[u8]) -> Result<(), InvalidTokenFile> {
+        self.tokens = StaticTokens::parse(content)?;
+        Ok(())
+    }
+
+    pub(super) fn own_audiences(&self) -> &[String] {
+        if self.audiences.is_empty() { std::slice::from_ref(&self.issuer) } else { &self.audiences }
+    }
+}
+
+/// Who is at the other end of a connection.
+#[derive(Clone, Debug)]
+pub struct Caller(Proof);
+
+#[derive(Clone, Debug)]
+enum Proof {
+    None,
+    Bad,
+    User(Arc<User>),
+}
+
+impl Caller {
+    /// A member of `system:masters`, for code in the same process.
+    pub fn administrator(name: &str) -> Self {
+        Self(Proof::User(User::new(name, vec![MASTERS.into()]).into()))
+    }
+}
+
+impl From<Peer> for Caller {
+    fn from(peer: Peer) -> Self {
+        Self(match peer {
+            Peer::Anonymous => Proof::None,
+            Peer::Untrusted => Proof::Bad,
+            Peer::Trusted(certificate) => Subject::of(&certificate).map_or(Proof::Bad, |subject| {
+                let mut user = User::new(&subject.user, subject.groups);
+                user.note("credential-id", &format!("X509SHA256={:x}", Digest::of(&certificate)));
+                Proof::User(user.into())
+            }),
+        })
+    }
+}
+
+/// Tokens are kept and compared only as these, so neither timing nor a dump of the tables tells of one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Digest([u8; 32]);
+
+impl Digest {
+    pub(super) fn of(content: impl AsRef<[u8]>) -> Self {
+        let mut bytes = [0; 32];
+        bytes.copy_from_slice(digest(&SHA256, content.as_ref()).as_ref());
+        Self(bytes)
+    }
+}
+
+impl fmt::LowerHex for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+pub(super) fn authenticate(server: &Server, caller: &Caller, headers: &HeaderMap) -> Result<Arc<User>> {
+    let options = &server.options.authentication;
+    let user = match (&caller.0, bearer_token(headers)) {
+        (Proof::User(user), _) => Some(user.clone()),
+        (_, Some(token)) => holder(server, token, options.own_audiences()).ok().map(|holder| holder.user),
+        (Proof::None, None) if options.anonymous => Some(User::anonymous().into()),
+        (Proof::None | Proof::Bad, None) => None,
+    };
+    user.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, "Unauthorized", "Unauthorized"))
+}
+
+/// Any other scheme is as good as no credentials.
+fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+    let mut words = headers.get(AUTHORIZATION)?.as_bytes().trim_ascii().split(|byte| *byte == b' ');
+    words.next().filter(|scheme| scheme.eq_ignore_ascii_case(b"bearer"))?;
+    words.next().filter(|token| !token.is_empty())
+}
+
+pub(super) struct Holder<'a> {
+    pub(super) user: Arc<User>,
+    /// Those of the wanted audiences that the token is for.
+    pub(super) audiences: Vec<&'a String>,
+}
+
+/// Whose a token is, or why it is no good for any of the `wanted` audiences.
+pub(super) fn holder<'a>(server: &Server, token: &[u8], wanted: &'a [String]) -> Result<Holder<'a>, String> {
+    const INVALID: &str = "invalid bearer token";
+    let (options, digest) = (&server.options.authentication, Digest::of(token));
+    let fit = |user: &Arc<User>, given: &[String]| {
+        let audiences: Vec<_> = wanted.iter().filter(|audience| given.contains(audience)).collect();
+        (!audiences.is_empty()).then(|| Holder { user: user.clone(), audiences })
+    };
+    if let Some(user) = options.tokens.get(&digest) {
+        return fit(user, options.own_audiences()).ok_or_else(|| INVALID.into());
+    }
+    let token = service_accounts::verify(server, token, digest).ok_or(INVALID)?;
+    let given = &token.claims.audiences;
+    let holder = fit(&token.user, given).ok_or_else(|| {
+        let [given, wanted] = [given, wanted].map(super::rbac::quoted);
+        format!("[{INVALID}, token audiences {given} is invalid for the target audiences {wanted}]")
+    })?;
+    token.claims.check(server).map_err(|cause| format!("[{INVALID}, {cause}]"))?;
+    Ok(holder)
+}

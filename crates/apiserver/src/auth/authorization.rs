@@ -1,0 +1,114 @@
+//! Whether a user may. Members of `system:masters` may do anything, and others what RBAC grants them.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+
+use super::{Caller, User, authentication::authenticate, impersonation, rbac::Policy};
+use crate::{
+    Server,
+    error::{ApiError, Result},
+    http::route::{Route, Target},
+};
+
+/// Something that a user may or may not do. Parts that do not apply are empty.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Access<'a> {
+    pub(crate) verb: &'a str,
+    pub(crate) group: &'a str,
+    pub(crate) resource: &'a str,
+    pub(crate) subresource: &'a str,
+    pub(crate) namespace: &'a str,
+    pub(crate) name: &'a str,
+    /// For a request that is not about a resource.
+    pub(crate) path: &'a str,
+}
+
+impl Access<'_> {
+    /// Such as `pods/log`.
+    pub(super) fn full_resource(&self) -> String {
+        match self.subresource {
+            "" => self.resource.into(),
+            subresource => format!("{}/{subresource}", self.resource),
+        }
+    }
+}
+
+pub(crate) fn allows(server: &Server, user: &User, access: &Access<'_>) -> bool {
+    user.is_master() || Policy::of(server).grant(user, access).is_some()
+}
+
+pub(crate) struct Decision {
+    pub(crate) allowed: bool,
+    /// The binding that allows it, or the roles that are missing. It may be empty.
+    pub(crate) reason: String,
+}
+
+/// As [`allows`], with the reason.
+pub(crate) fn decide(server: &Server, user: &User, access: &Access<'_>) -> Decision {
+    if user.is_master() {
+        return Decision { allowed: true, reason: String::new() };
+    }
+    let policy = Policy::of(server);
+    match policy.grant(user, access) {
+        Some(grant) => Decision { allowed: true, reason: format!("RBAC: allowed by {grant}") },
+        None => {
+            let reason = policy.missing_roles(user, access.namespace).map(|missing| format!("RBAC: {missing}"));
+            Decision { allowed: false, reason: reason.unwrap_or_default() }
+        }
+    }
+}
+
+/// As [`allows`], with the refusal that Kubernetes gives.
+pub(super) fn require(server: &Server, user: &User, access: &Access<'_>) -> Result<()> {
+    if allows(server, user, access) {
+        return Ok(());
+    }
+    let Access { verb, group, namespace, path, .. } = access;
+    let what = match (access.full_resource(), *namespace) {
+        _ if !path.is_empty() => format!("path {path:?}"),
+        (resource, "") => format!("resource {resource:?} in API group {group:?} at the cluster scope"),
+        (resource, _) => format!("resource {resource:?} in API group {group:?} in the namespace {namespace:?}"),
+    };
+    // A browser may be shown it.
+    let cause = format!("User {:?} cannot {verb} {what}", user.name);
+    let mut cause = cause.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    if let Some(missing) = Policy::of(server).missing_roles(user, namespace) {
+        cause = format!("{cause}: RBAC: {missing}");
+    }
+    Err(ApiError::forbidden(group, access.resource, access.name, cause))
+}
+
+/// A route that its caller may take. Only [`authorize`] makes one.
+pub(crate) struct Permitted(Arc<User>, Route);
+
+impl Permitted {
+    pub(crate) fn into_parts(self) -> (Arc<User>, Route) {
+        (self.0, self.1)
+    }
+}
+
+pub(crate) fn authorize(server: &Server, caller: &Caller, headers: &HeaderMap, route: Route) -> Result<Permitted> {
+    let user = impersonation::apply(server, authenticate(server, caller, headers)?, headers)?;
+    match &route {
+        Route::Document { method, path } => {
+            require(server, &user, &Access { verb: &method.as_str().to_lowercase(), path, ..Access::default() })?;
+        }
+        Route::Resource(target) => require(server, &user, &access_to(target))?,
+    }
+    Ok(Permitted(user, route))
+}
+
+fn access_to(target: &Target) -> Access<'_> {
+    // A namespace counts as being in itself.
+    let is_namespace = target.group.is_empty() && target.plural == "namespaces" && target.namespace.is_empty();
+    Access {
+        verb: target.verb.name(),
+        group: &target.group,
+        resource: &target.plural,
+        subresource: target.subresource.split('/').next().unwrap_or_default(),
+        namespace: if is_namespace { &target.name } else { &target.namespace },
+        name: target.selected_name.as_deref().unwrap_or(&target.name),
+        path: "",
+    }
+}

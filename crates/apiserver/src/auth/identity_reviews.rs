@@ -1,0 +1,36 @@
+//! The reviews that tell who someone is.
+
+use coracle_schema::time;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::authentication::{Holder, holder};
+use crate::{
+    actions::ActionCall,
+    error::{ApiError, Result},
+    object::Json,
+};
+
+pub(super) const GROUP: &str = "authentication.k8s.io";
+
+pub(super) fn token(call: ActionCall<'_>, mut review: Value) -> Result<Value> {
+    let (server, token) = (call.collection.server, review.at("spec.token").text());
+    if token.is_empty() {
+        return Err(ApiError::bad_request("token is required for TokenReview in authentication"));
+    }
+    let asked: Vec<String> =
+        review.at("spec.audiences").items().iter().map(|audience| audience.text().into()).collect();
+    let wanted = if asked.is_empty() { server.options.authentication.own_audiences() } else { &asked };
+    let status = match holder(server, token.as_bytes(), wanted) {
+        Ok(Holder { user, audiences }) => json!({"authenticated": true, "user": user, "audiences": audiences}),
+        Err(error) => json!({"user": {}, "error": error}),
+    };
+    review.set("status", status);
+    Ok(review)
+}
+
+pub(super) fn own(call: ActionCall<'_>, mut review: Value) -> Result<Value> {
+    review.set("metadata", json!({"creationTimestamp": time::format(Timestamp::now())}));
+    review.set("status", json!({"userInfo": call.request.user}));
+    Ok(review)
+}

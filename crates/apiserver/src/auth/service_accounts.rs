@@ -1,0 +1,189 @@
+//! The tokens of service accounts: the key, what a token says, and whether that still holds.
+
+use std::{collections::HashMap, io, sync::Arc};
+
+use coracle_pki::TokenKey;
+use coracle_schema::{text, time};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{User, authentication::Digest};
+use crate::{
+    Server,
+    error::{ApiError, Result},
+};
+
+const KEY_FILE: &str = "sa.key";
+/// The seconds by which clocks may differ, and for which a token outlives the deletion time of what it is bound to.
+const LEEWAY: i64 = 60;
+const MAX_REMEMBERED: usize = 1024;
+const MAX_REMEMBERED_TOKEN_BYTES: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Issuer {
+    key: Mutex<Option<Arc<TokenKey>>>,
+    /// Checking a signature would cost more than most requests do.
+    verified: Mutex<HashMap<Digest, Arc<Token>>>,
+}
+
+/// Reads the key of an earlier run, if there is one.
+pub(super) fn load_key(server: &Server) -> Result<()> {
+    let Some(path) = server.options.folder.as_ref().map(|folder| folder.path().join(KEY_FILE)) else { return Ok(()) };
+    let unusable = |cause: &dyn std::fmt::Display| {
+        let advice = "restore it, or remove it, which revokes the token of every service account";
+        ApiError::bad_request(format_args!("cannot use {path:?}: {cause}; {advice}"))
+    };
+    let pem = match std::fs::read(&path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
+        read => read.map_err(|cause| unusable(&cause))?,
+    };
+    let pem = text::decode(&pem).map_err(|cause| unusable(&cause))?;
+    *server.auth.issuer.key.lock() = Some(TokenKey::from_pem(&pem).map_err(|cause| unusable(&cause))?.into());
+    Ok(())
+}
+
+/// It is made on first use, which spares most starts a sync.
+pub(crate) fn key(server: &Server) -> Result<Arc<TokenKey>> {
+    let mut kept = server.auth.issuer.key.lock();
+    if let Some(key) = &*kept {
+        return Ok(key.clone());
+    }
+    let key = TokenKey::generate().map_err(ApiError::internal)?;
+    if let Some(folder) = &server.options.folder {
+        let written = folder.write_durably(KEY_FILE, key.to_pem().as_bytes());
+        written.map_err(|cause| ApiError::internal(format_args!("cannot write {KEY_FILE}: {cause}")))?;
+    }
+    Ok(kept.insert(key.into()).clone())
+}
+
+/// A token that this server signed.
+pub(super) struct Token {
+    pub(super) claims: Claims,
+    pub(super) user: Arc<User>,
+}
+
+pub(super) fn verify(server: &Server, token: &[u8], digest: Digest) -> Option<Arc<Token>> {
+    let issuer = &server.auth.issuer;
+    if let Some(known) = issuer.verified.lock().get(&digest) {
+        return Some(known.clone());
+    }
+    let key = issuer.key.lock().clone()?;
+    let claims: Claims = serde_json::from_slice(&key.verify(str::from_utf8(token).ok()?)?).ok()?;
+    if claims.issuer != server.options.authentication.issuer {
+        return None;
+    }
+    let verified = Arc::new(Token { user: claims.user().into(), claims });
+    if token.len() <= MAX_REMEMBERED_TOKEN_BYTES {
+        let mut known = issuer.verified.lock();
+        if known.len() == MAX_REMEMBERED {
+            known.clear();
+        }
+        known.insert(digest, verified.clone());
+    }
+    Some(verified)
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Claims {
+    #[serde(rename = "aud")]
+    pub(super) audiences: Vec<String>,
+    #[serde(rename = "exp")]
+    pub(super) expires: i64,
+    #[serde(rename = "iat")]
+    pub(super) issued: i64,
+    #[serde(rename = "iss")]
+    pub(super) issuer: String,
+    #[serde(rename = "jti")]
+    pub(super) id: String,
+    #[serde(rename = "kubernetes.io")]
+    pub(super) objects: Objects,
+    #[serde(rename = "nbf")]
+    pub(super) starts: i64,
+    #[serde(rename = "sub")]
+    pub(super) subject: String,
+}
+
+/// The account, and what else the token lasts no longer than.
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Objects {
+    pub(super) namespace: String,
+    /// Beside a Pod, it only tells where that runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) node: Option<Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) pod: Option<Reference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) secret: Option<Reference>,
+    #[serde(rename = "serviceaccount")]
+    pub(super) account: Reference,
+    /// When a token that was given more time than it asked for should have been replaced.
+    #[serde(rename = "warnafter", skip_serializing_if = "Option::is_none")]
+    pub(super) stale: Option<i64>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Reference {
+    pub(super) name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) uid: String,
+}
+
+impl Claims {
+    pub(super) fn sign(&self, server: &Server) -> Result<String> {
+        key(server)?.sign(&serde_json::to_vec(self).map_err(ApiError::internal)?).map_err(ApiError::internal)
+    }
+
+    fn user(&self) -> User {
+        let Objects { namespace, account, pod, node, .. } = &self.objects;
+        let mut user = User { uid: account.uid.clone(), ..User::service_account(namespace, &account.name) };
+        user.note("credential-id", &format!("JTI={}", self.id));
+        for (kind, object) in [("pod", pod), ("node", node)] {
+            if let Some(Reference { name, uid }) = object {
+                user.note(&format!("{kind}-name"), name);
+                user.note(&format!("{kind}-uid"), uid);
+            }
+        }
+        user
+    }
+
+    /// Says why the token is not good now, if it is not.
+    pub(super) fn check(&self, server: &Server) -> Result<(), &'static str> {
+        let now = Timestamp::now().as_second();
+        self.check_time(now)?;
+        let Objects { namespace, account, pod, secret, node, .. } = &self.objects;
+        let is_there = |collection: &str, key: &str, object: &Reference| {
+            #[derive(Deserialize)]
+            struct Metadata<'a> {
+                uid: &'a str,
+                #[serde(rename = "deletionTimestamp")]
+                deleted: Option<&'a str>,
+            }
+            server.store.get(collection, key).is_some_and(|stored| {
+                serde_json::from_slice(stored.metadata_json()).is_ok_and(|Metadata { uid, deleted }| {
+                    uid == object.uid && deleted.and_then(time::parse).is_none_or(|at| at.as_second() >= now - LEEWAY)
+                })
+            })
+        };
+        let is_in_namespace =
+            |collection, object: &Reference| is_there(collection, &format!("{namespace}/{}", object.name), object);
+        let holds = is_in_namespace("serviceaccounts", account)
+            && secret.as_ref().is_none_or(|secret| is_in_namespace("secrets", secret))
+            && match (pod, node) {
+                (Some(pod), _) => is_in_namespace("pods", pod),
+                (None, Some(node)) => is_there("nodes", &node.name, node),
+                (None, None) => true,
+            };
+        if holds { Ok(()) } else { Err("service account token has been invalidated") }
+    }
+
+    fn check_time(&self, now: i64) -> Result<(), &'static str> {
+        if now - LEEWAY > self.expires {
+            Err("service account token has expired")
+        } else if now + LEEWAY < self.starts {
+            Err("service account token is not valid yet")
+        } else {
+            Ok(())
+        }
+    }
+}

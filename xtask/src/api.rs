@@ -41,6 +41,10 @@ impl Api {
         self.send(Method::POST, collection, JSON, serde_json::to_vec(object)?).await?.json(StatusCode::CREATED)
     }
 
+    pub async fn patch<T: DeserializeOwned>(&self, path: &str, media_type: &str, patch: &Value) -> Result<T> {
+        self.exchange(Method::PATCH, path, [JSON, media_type], serde_json::to_vec(patch)?).await?.json(StatusCode::OK)
+    }
+
     pub async fn delete(&self, path: &str) -> Result<()> {
         self.send(Method::DELETE, path, JSON, Vec::new()).await?.body(StatusCode::OK).map(drop)
     }
@@ -52,8 +56,18 @@ impl Api {
     }
 
     async fn send(&self, method: Method, path: &str, accept: &str, body: Vec<u8>) -> Result<Reply> {
-        let request = format!("{method} {path}");
         let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
+        self.exchange(method, path, [accept, content_type], body).await
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        [accept, content_type]: [&str; 2],
+        body: Vec<u8>,
+    ) -> Result<Reply> {
+        let request = format!("{method} {path}");
         let mut head = Request::builder().method(method).uri(path).header(ACCEPT, accept);
         if !body.is_empty() {
             head = head.header(CONTENT_TYPE, content_type);

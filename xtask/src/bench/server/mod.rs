@@ -1,5 +1,6 @@
 //! Coracle and real Kubernetes, measured in turn. Only one side runs at a time, each time on fresh data.
 
+mod definitions;
 mod report;
 mod workloads;
 
@@ -95,6 +96,12 @@ pub async fn run(options: Options) -> Result<()> {
                 report.record(*side, Metric::Throughput(work), cost.per_second());
             }
         }
+    }
+
+    for (side, contender) in &contenders {
+        eprintln!("definitions: {}", side.name());
+        let server = contender.start(Store::File).await?;
+        report.record(*side, Metric::DefinitionMemory, definitions::weigh_large(&server).await?);
     }
 
     println!("{}", report.table(options.counts.pods.get()));

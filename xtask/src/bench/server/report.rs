@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::workloads::Work;
+use super::{definitions::LARGE_DEFINITIONS, workloads::Work};
 use crate::{
     bench::figures::{mebibytes, median, seconds, three_digits},
     server::Side,
@@ -15,6 +15,8 @@ pub enum Metric {
     Ready,
     /// In bytes.
     IdleMemory,
+    /// In bytes, for all the large definitions.
+    DefinitionMemory,
     /// In seconds per operation.
     Cpu(Work),
     /// In operations per second.
@@ -27,7 +29,7 @@ impl Metric {
         match self {
             Self::Ready => Some(100.0),
             Self::IdleMemory => Some(15.0),
-            Self::Cpu(_) => Some(5.0),
+            Self::Cpu(_) | Self::DefinitionMemory => Some(5.0),
             Self::Throughput(_) => None,
         }
     }
@@ -41,6 +43,13 @@ impl Metric {
             Self::Ready => "Start to ready".into(),
             Self::IdleMemory => "Idle memory".into(),
             Self::Cpu(Work::Create) => "CPU per create".into(),
+            Self::DefinitionMemory => format!("Memory for {LARGE_DEFINITIONS} large CRDs"),
+            Self::Cpu(Work::Patch) => "CPU per strategic patch".into(),
+            Self::Cpu(Work::Apply) => "CPU per apply".into(),
+            Self::Cpu(Work::CreateCustom) => "CPU per custom-resource create".into(),
+            Self::Throughput(Work::Patch) => "Strategic patches a second".into(),
+            Self::Throughput(Work::Apply) => "Applies a second".into(),
+            Self::Throughput(Work::CreateCustom) => "Custom-resource creates a second".into(),
             Self::Cpu(Work::Get) => "CPU per get".into(),
             Self::Cpu(Work::List) => format!("CPU per list of {pods} Pods"),
             Self::Cpu(Work::Collect) => "CPU per collected dependent".into(),
@@ -54,7 +63,7 @@ impl Metric {
     fn show(self, value: f64) -> String {
         match self {
             Self::Ready | Self::Cpu(_) => seconds(value),
-            Self::IdleMemory => mebibytes(value),
+            Self::IdleMemory | Self::DefinitionMemory => mebibytes(value),
             Self::Throughput(_) => three_digits(value),
         }
     }

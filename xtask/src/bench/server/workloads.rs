@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
+use super::definitions;
 use crate::{
     bench::{
         load::{IN_FLIGHT, POD, concurrently, pod_name},
@@ -34,12 +35,18 @@ pub struct Counts {
     /// Further Pods with one owner, which is deleted in the background
     #[arg(long, value_name = "N", default_value = "2000")]
     dependents: NonZeroUsize,
+    /// Strategic patches of a Pod's image, applies of a whole Pod, and creates of a custom resource: this many of each
+    #[arg(long, value_name = "N", default_value = "2000")]
+    writes: NonZeroUsize,
 }
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { pods, gets, lists, dependents } = self;
-        write!(f, "{pods} creates, {gets} gets, {lists} lists and {dependents} dependents, with ")?;
+        let Self { pods, gets, lists, dependents, writes } = self;
+        write!(
+            f,
+            "{pods} creates, {gets} gets, {lists} lists, {dependents} dependents and {writes} of each other write, with "
+        )?;
         write!(f, "up to {IN_FLIGHT} requests in flight")
     }
 }
@@ -50,6 +57,9 @@ pub enum Work {
     Get,
     List,
     Collect,
+    Patch,
+    Apply,
+    CreateCustom,
 }
 
 /// Enough of a Pod to tell that it is the right one, and whole. The rest is only checked to be JSON.
@@ -103,12 +113,16 @@ impl<'a> Workloads<'a> {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
             self.server.api.create::<IgnoredAny>("/api/v1/namespaces", &namespace).await?;
         }
-        let Counts { pods, gets, lists, .. } = self.counts;
+        definitions::install_sites(self.server).await?;
+        let Counts { pods, gets, lists, writes, .. } = self.counts;
         Ok(vec![
             (Work::Create, self.measure(pods, async |index| self.store(index).await).await?),
             (Work::Get, self.measure(gets, async |index| self.get(index % pods).await).await?),
             (Work::List, self.measure(lists, async |_| self.list().await).await?),
             (Work::Collect, self.collect().await?),
+            (Work::Patch, self.measure(writes.min(pods), async |index| self.patch(index).await).await?),
+            (Work::Apply, self.measure(writes.min(pods), async |index| self.apply(index).await).await?),
+            (Work::CreateCustom, self.measure(writes, async |index| self.create_custom(index).await).await?),
         ])
     }
 
@@ -147,6 +161,40 @@ impl<'a> Workloads<'a> {
         ensure!(items.is_sorted_by(|a, b| a.metadata.name < b.metadata.name), "a list is unsorted or repeats a Pod");
         let changed = items.iter().find(|&pod| stored.get(&pod.metadata.name) != Some(pod));
         ensure!(changed.is_none(), "a list holds a Pod that is not as it was created: {changed:?}");
+        Ok(())
+    }
+
+    async fn patch(&self, index: usize) -> Result<()> {
+        let container = json!({"name": self.spec.containers[0].name, "image": "storefront:patched"});
+        let (path, patch) =
+            (format!("{STORED_PODS}/{}", pod_name(index)), json!({"spec": {"containers": [container]}}));
+        let pod: Value = self.server.api.patch(&path, "application/strategic-merge-patch+json", &patch).await?;
+        let is_patched = pod["spec"]["containers"][0]["image"] == container["image"];
+        ensure!(is_patched && Spec::deserialize(&pod["spec"])? == self.spec, "patching {path} returned {pod}");
+        Ok(())
+    }
+
+    /// It takes back the image that the patch changed.
+    async fn apply(&self, index: usize) -> Result<()> {
+        let (name, mut sent) = (pod_name(index), self.template.clone());
+        sent["metadata"]["name"] = name.as_str().into();
+        // A Pod's tolerations are one list, which admission has added to and an update may not shorten.
+        sent["spec"].as_object_mut().context("the Pod has no spec")?.remove("tolerations");
+        let path = format!("{STORED_PODS}/{name}?fieldManager=applier&force=true");
+        let pod: Value = self.server.api.patch(&path, "application/apply-patch+yaml", &sent).await?;
+        let is_owner = pod["metadata"]["managedFields"][0]["manager"] == "applier";
+        let is_applied = pod["spec"]["containers"][0]["image"] == sent["spec"]["containers"][0]["image"];
+        ensure!(is_owner && is_applied, "applying {name} returned {pod}");
+        Ok(())
+    }
+
+    async fn create_custom(&self, index: usize) -> Result<()> {
+        let name = pod_name(index);
+        let site: Value = self.server.api.create(definitions::SITES, &definitions::site(&name)).await?;
+        ensure!(
+            site["metadata"]["name"] == name && site["spec"]["routes"][19]["port"] == 80,
+            "creating {name} returned {site}"
+        );
         Ok(())
     }
 

@@ -61,10 +61,11 @@ impl Manifests {
         let mut found = Self::default();
         for (index, document) in yaml::documents(&bytes).into_iter().enumerate() {
             let origin = format!("{name}: document {}", index + 1);
-            let document = document.map_err(|cause| complaint(&origin, cause))?;
+            let mut document = document.map_err(|cause| complaint(&origin, cause))?;
             if let Some(field) = document.duplicates.first() {
                 return Err(complaint(&origin, format_args!("the field {field} is given twice")));
             }
+            simplify_numbers(&mut document.value);
             found.add_object(origin, document.value)?;
         }
         self.0.append(&mut found.0);
@@ -73,7 +74,11 @@ impl Manifests {
 
     fn add_object(&mut self, origin: String, mut object: Value) -> Result<(), Error> {
         if !object.is_object() {
-            return Err(complaint(&origin, "it is not an object with apiVersion, kind and metadata"));
+            let start: String = object.to_string().chars().take(60).collect();
+            return Err(complaint(
+                &origin,
+                format_args!("it is not an object with apiVersion and kind, but reads as {start}"),
+            ));
         }
         let [api_version, kind] = ["apiVersion", "kind"].map(|field| match object[field].as_str() {
             Some(text) if !text.is_empty() => Ok(text.to_owned()),
@@ -106,6 +111,19 @@ impl Manifests {
             self.add_object(format!("{origin}, items[{index}]"), item)?;
         }
         Ok(())
+    }
+}
+
+/// kubectl sends `2.0` as `2`, which an integer field takes.
+fn simplify_numbers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(simplify_numbers),
+        Value::Object(entries) => entries.values_mut().for_each(simplify_numbers),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 2f64.powi(53));
+            whole.into_iter().for_each(|whole| *number = (whole as i64).into());
+        }
+        _ => {}
     }
 }
 

@@ -102,6 +102,16 @@ fn a_bad_manifest_is_reported_with_its_file_document_and_field() {
 }
 
 #[test]
+fn a_whole_number_may_have_a_point() {
+    let files = folder();
+    let lease = r#"{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "l"},
+                    "spec": {"leaseTransitions": 2.0}}"#;
+    assert!(
+        coracle(&["run", "-f", &write(files.path(), "lease.json", lease), "--", "true"]).status().unwrap().success()
+    );
+}
+
+#[test]
 fn a_path_without_manifests_is_refused() {
     let empty = folder();
     for (path, expected) in

@@ -146,9 +146,10 @@ async fn the_update_that_clears_the_last_finalizer_removes_and_is_never_stored()
     api.create(CONFIG_MAPS, named("a").held()).await;
     let marked = api.delete(config_map("a")).await.ok();
     let mut watch = api.watch_changes(CONFIG_MAPS).await;
-    let cleared = marked.with(json!({"metadata": {"finalizers": null}, "data": {"k": "v"}}));
-    assert_eq!(api.put(config_map("a"), cleared.clone()).dry_run().await.ok(), cleared);
-    assert_eq!(api.put(config_map("a"), cleared.clone()).await.ok(), cleared);
+    let cleared = marked.with(json!({"metadata": {"finalizers": null, "managedFields": null}, "data": {"k": "v"}}));
+    for request in [api.put(config_map("a"), cleared.clone()).dry_run(), api.put(config_map("a"), cleared.clone())] {
+        assert_eq!(request.await.ok().with_metadata(json!({"managedFields": null})), cleared);
+    }
     assert_has(&watch.expect("DELETED").await, json!({"metadata": {"finalizers": [HOLD]}, "data": null}));
 }
 

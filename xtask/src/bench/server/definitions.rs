@@ -29,7 +29,9 @@ async fn install(server: &Server, group: &str, kind: &str, spec: &Value) -> Resu
     });
     server.api.create::<IgnoredAny>(DEFINITIONS, &definition).await?;
     let collection = format!("/apis/{group}/v1/{plural}");
-    wait::until("the definition is served", ESTABLISHED_LIMIT, async || server.api.exists(&collection).await).await
+    // Kubernetes answers 404 and then 429 until its cache for the new resource is ready.
+    let is_served = async || Ok(server.api.get::<IgnoredAny>(&collection).await.is_ok());
+    wait::until("the definition is served", ESTABLISHED_LIMIT, is_served).await
 }
 
 /// It has defaults, patterns, a keyed list and a CEL rule.

@@ -7,12 +7,13 @@ use std::{
 };
 
 use coracle_schema::{Message, ResourceFacts};
-use coracle_store::{Key, Record};
+use coracle_store::{Key, Record, Revision};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    definitions, discovery,
+    definitions::{self, CustomVersion},
+    discovery,
     error::{ApiError, Qualified, Result},
     kinds::{self, Conversion, Rules, Traits},
     object::{Json, Object},
@@ -41,9 +42,8 @@ pub(crate) struct Resource {
     pub(crate) message: Option<&'static Message>,
     /// A custom resource's definition, as of the last change to what is served.
     pub(crate) definition: Option<Arc<Stored>>,
-    /// This version's `openAPIV3Schema`, once it has been needed.
-    pub(crate) schema: OnceLock<Value>,
-    /// Whether that definition is being deleted.
+    pub(crate) custom: Option<CustomVersion>,
+    /// Whether its definition is being deleted.
     pub(crate) terminating: bool,
     /// The warning that every request gets.
     pub(crate) deprecation: Option<String>,
@@ -95,7 +95,7 @@ impl Resource {
             conversion,
             message: Message::of_kind(facts.api_version, facts.kind),
             definition: None,
-            schema: OnceLock::new(),
+            custom: None,
             terminating: false,
             deprecation: kinds::deprecation(facts.api_version, facts.kind).map(String::from),
             traits: Traits::of(group, facts.plural),
@@ -110,12 +110,16 @@ impl Resource {
 
     /// A custom resource's `openAPIV3Schema` in this version, parsed on first use.
     pub(crate) fn schema(&self) -> Option<&Value> {
-        let definition = self.definition.as_ref()?;
-        Some(self.schema.get_or_init(|| {
-            let mut spec = definition.value().unset("spec");
-            let version = spec.items_mut("versions").iter_mut().find(|version| version["name"] == *self.version);
-            version.map(|version| version.unset("schema").unset("openAPIV3Schema")).unwrap_or_default()
-        }))
+        self.custom.as_ref().map(CustomVersion::source)
+    }
+
+    /// The version in which rules and admission see an object. Each version of a custom resource has rules of its own.
+    pub(crate) fn working_version(&self) -> &str {
+        if self.message.is_some() { &self.storage_version } else { &self.api_version }
+    }
+
+    pub(crate) fn has_conversion_webhook(&self) -> bool {
+        matches!(self.conversion, Conversion::Webhook)
     }
 
     pub(crate) fn storage_message(&self) -> Option<&'static Message> {
@@ -132,26 +136,51 @@ impl Resource {
         Ok(self.converted(stored)?.map_or_else(|| stored.clone(), Arc::new))
     }
 
-    /// `None` if the object is stored in this version.
+    /// `None` if the stored bytes will do.
     pub(crate) fn converted(&self, stored: &Stored) -> Result<Option<Stored>> {
-        if stored.has_api_version(&self.api_version) {
+        let is_current = || {
+            stored.has_api_version(&self.api_version)
+                && self.custom.as_ref().is_none_or(|custom| custom.is_vouched_for(stored))
+        };
+        if is_current() {
             return Ok(None);
         }
-        Ok(Some(Stored::transient(&self.read(stored)?, stored.revision())))
+        // Reading finds out whether an object that is older than its schema fits it.
+        let object = self.read(stored)?;
+        Ok((!is_current()).then(|| self.transient(&object, stored.revision())))
     }
 
-    /// A stored object as a value in this version, with its resourceVersion.
+    /// An object in this version that is to be shown as it is.
+    pub(crate) fn transient(&self, object: &Value, revision: Revision) -> Stored {
+        let shown = Stored::transient(object, revision);
+        self.vouch_for(&shown);
+        shown
+    }
+
+    /// Notes that an object needs no pruning and no defaults.
+    pub(crate) fn vouch_for(&self, stored: &Stored) {
+        if let Some(custom) = &self.custom {
+            custom.vouch_for(stored);
+        }
+    }
+
+    /// A stored object as a value in this version, with its resourceVersion. It calls no webhook.
     pub(crate) fn read(&self, stored: &Stored) -> Result<Value> {
-        self.convert(stored.value(), &self.api_version)
+        match &self.custom {
+            Some(custom) => custom.read(stored),
+            None => self.convert(stored.value(), &self.api_version),
+        }
     }
 
+    /// It calls no webhook, as `Collection::convert` does.
     pub(crate) fn convert(&self, mut object: Value, api_version: &str) -> Result<Value> {
         if object["apiVersion"] == api_version {
             return Ok(object);
+        } else if let Some(custom) = &self.custom {
+            return custom.relabel(object, api_version);
         }
         match self.conversion {
-            Conversion::None => {}
-            Conversion::Webhook => return Err(ApiError::not_implemented("conversion webhooks")),
+            Conversion::None | Conversion::Webhook => {}
             Conversion::Builtin { to_storage, .. } if api_version == self.storage_version => to_storage(&mut object),
             Conversion::Builtin { from_storage, .. } => from_storage(&mut object),
         }

@@ -3,7 +3,16 @@
 //! The stored form is `{"apiVersion":…,"kind":…,"metadata":{…},…}` in that order, without a resourceVersion.
 //! Decoding splices the revision in.
 
-use std::{collections::BTreeMap, io::Write, ops::Range, sync::OnceLock};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    io::Write,
+    ops::Range,
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use bytes::Bytes;
 use coracle_schema::{Message, protobuf};
@@ -16,6 +25,9 @@ use crate::object::{Json, Object};
 const API_VERSION: &[u8] = br#"{"apiVersion":""#;
 const METADATA: &[u8] = br#""metadata":"#;
 
+/// Which fields a selector reads: the revision of a definition and the place of a version in it, or zeros.
+pub(crate) type FieldSet = (Revision, usize);
+type Fields = Vec<Box<str>>;
 type Label = (Box<str>, Box<str>);
 
 pub(crate) struct Stored {
@@ -26,10 +38,12 @@ pub(crate) struct Stored {
     metadata: Range<usize>,
     /// The length of the `resourceVersion` entry with which the metadata starts.
     stamp: usize,
+    /// The revision of a definition whose schema a custom resource is known to fit.
+    fits: AtomicU64,
     // Worked out when first asked for, since most objects are never selected on or sent as protobuf.
     marked: OnceLock<bool>,
     labels: OnceLock<Box<[Label]>>,
-    fields: OnceLock<Box<[Box<str>]>>,
+    fields: OnceLock<Box<(FieldSet, Fields)>>,
     protobuf: OnceLock<Bytes>,
 }
 
@@ -73,9 +87,9 @@ impl Stored {
             let _ = write!(stamp, r#""resourceVersion":"{revision}"{}"#, if entries > 0 { "," } else { "" });
         }
         let metadata = head.len() - 1..head.len() + stamp.len() + entries + 1;
-        let (marked, labels, fields, protobuf) = Default::default();
+        let (fits, marked, labels, fields, protobuf) = Default::default();
         let json = [head, &stamp, tail].concat().into();
-        Self { json, revision, metadata, stamp: stamp.len(), marked, labels, fields, protobuf }
+        Self { json, revision, metadata, stamp: stamp.len(), fits, marked, labels, fields, protobuf }
     }
 
     pub(crate) fn json(&self) -> &Bytes {
@@ -94,6 +108,12 @@ impl Stored {
     pub(crate) fn has_api_version(&self, api_version: &str) -> bool {
         let rest = self.json.strip_prefix(API_VERSION).and_then(|rest| rest.strip_prefix(api_version.as_bytes()));
         rest.is_some_and(|rest| rest.starts_with(b"\""))
+    }
+
+    /// Whether `encoded` is what was stored.
+    pub(crate) fn holds(&self, encoded: &[u8]) -> bool {
+        let (head, stamped) = self.json.split_at(self.metadata.start + 1);
+        encoded.strip_prefix(head) == Some(&stamped[self.stamp..])
     }
 
     pub(crate) fn value(&self) -> Value {
@@ -126,9 +146,20 @@ impl Stored {
         labels.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|index| &*labels[index].1)
     }
 
-    /// The values that field selectors compare. `extract` must be the same for every call.
-    pub(crate) fn fields(&self, extract: impl FnOnce(&Value) -> Box<[Box<str>]>) -> &[Box<str>] {
-        self.fields.get_or_init(|| extract(&self.value()))
+    /// The values that field selectors compare. Only the first set that is asked for is kept.
+    pub(crate) fn fields(&self, set: FieldSet, extract: impl Fn() -> Fields) -> Cow<'_, [Box<str>]> {
+        match &**self.fields.get_or_init(|| Box::new((set, extract()))) {
+            (kept, fields) if *kept == set => fields.into(),
+            _ => extract().into(),
+        }
+    }
+
+    pub(crate) fn fits(&self, definition: Revision) -> bool {
+        self.fits.load(Relaxed) == definition
+    }
+
+    pub(crate) fn set_fits(&self, definition: Revision) {
+        self.fits.store(definition, Relaxed);
     }
 
     /// The object as a bare protobuf message.
@@ -155,7 +186,8 @@ impl Record for Stored {
 
     fn at_revision(&self, revision: Revision) -> Self {
         let (head, stamped) = self.json.split_at(self.metadata.start + 1);
-        Self::assemble(head, &stamped[self.stamp..], self.metadata.len() - 2 - self.stamp, revision)
+        let restamped = Self::assemble(head, &stamped[self.stamp..], self.metadata.len() - 2 - self.stamp, revision);
+        Self { fits: self.fits.load(Relaxed).into(), ..restamped }
     }
 
     fn size(&self) -> usize {

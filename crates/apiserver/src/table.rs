@@ -43,6 +43,22 @@ impl Column {
     }
 }
 
+/// The layout of a table.
+pub(crate) trait Columns {
+    fn definitions(&self) -> Value;
+    fn cells(&self, object: &Value, now: Timestamp) -> Value;
+}
+
+impl Columns for &[Column] {
+    fn definitions(&self) -> Value {
+        self.iter().map(Column::definition).collect()
+    }
+
+    fn cells(&self, object: &Value, now: Timestamp) -> Value {
+        self.iter().map(|column| column.cell(object, now)).collect()
+    }
+}
+
 pub(crate) fn or_none(text: &str) -> Value {
     if text.is_empty() { "<none>" } else { text }.into()
 }

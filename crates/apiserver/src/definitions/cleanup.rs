@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{CLEANUP_FINALIZER, custom, naming, rules::storage_version};
+use super::{CLEANUP_FINALIZER, CustomVersion, custom, naming};
 use crate::{
     Server,
     catalog::{self, Resource},
@@ -25,7 +25,10 @@ pub(super) fn start(server: &Arc<Server>, stored: &Arc<Stored>, definition: &Val
         () if !naming::is_established(definition) => Some("NeverEstablished"),
         () => None,
     };
-    let resource = custom::resource(stored, definition, storage_version(definition), &cancelled);
+    let storage = CustomVersion::all(stored, definition).find(|version| version.entry(definition)["storage"] == true);
+    let Some(resource) = storage.map(|version| custom::resource(&version, definition, &cancelled)) else {
+        return cancelled.drop_guard();
+    };
     let server = server.clone();
     tokio::spawn(cancelled.clone().run_until_cancelled_owned(async move {
         if let Err(error) = clean_up(&server, &resource, skipped).await {

@@ -1,48 +1,37 @@
 //! The resources that a definition adds.
 
-use std::{collections::HashSet, sync::Arc};
-
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::rules::storage_version;
+use super::{CustomVersion, rules::storage_version, version_rank};
 use crate::{
     catalog::{Resource, Subresource},
-    kinds::{Conversion, Rules, Traits, Write},
-    metadata,
+    kinds::{Conversion, Traits},
     object::{Json, Object},
-    scale::{self, ScalePaths},
+    scale,
     stored::Stored,
-    table::{AGE, Column, NAME},
 };
 
-/// One version of the resource. `definition` is the value of `stored`, with its accepted names.
-pub(super) fn resource(
-    stored: &Arc<Stored>,
-    definition: &Value,
-    version: &Value,
-    retired: &CancellationToken,
-) -> Resource {
+/// `served` in the version that `stored` is in, and storing in that version too, so that nothing is converted.
+pub(crate) fn as_stored(served: &Resource, stored: &Stored) -> Option<Resource> {
+    let version = served.custom.as_ref()?.sibling(|api_version| stored.has_api_version(api_version))?;
+    let own = resource(&version, version.outline(), &served.retired);
+    Some(Resource { storage_version: own.api_version.clone(), ..own })
+}
+
+/// One version of the resource. `definition` is an outline, with its accepted names.
+pub(super) fn resource(custom: &CustomVersion, definition: &Value, retired: &CancellationToken) -> Resource {
+    let version = custom.entry(definition);
     let (group, names) = (definition.at("spec.group").text(), definition.at("status.acceptedNames"));
     let api_version = format!("{group}/{}", version["name"].text());
-    let (kind, scale) = (names["kind"].text(), version.at("subresources.scale"));
+    let kind = names["kind"].text();
     let texts = |list: &Value| list.items().iter().map(|name| name.text().to_owned()).collect();
     let subresource = |name, kind: &str, api_version| {
         let verbs = vec!["get", "patch", "update"];
         version["subresources"][name].is_object().then(|| Subresource { name, kind: kind.into(), api_version, verbs })
     };
     let subresources = [subresource("status", kind, None), subresource("scale", scale::KIND, Some(scale::API_VERSION))];
-    let path = |field: &str| scale[field].text().trim_start_matches('.').to_owned();
-    let scale = ScalePaths {
-        wanted: path("specReplicasPath"),
-        observed: path("statusReplicasPath"),
-        selector: path("labelSelectorPath"),
-    };
-    let deprecation = (version["deprecated"] == true).then(|| {
-        version["deprecationWarning"]
-            .as_str()
-            .map_or_else(|| format!("{api_version} {kind} is deprecated"), String::from)
-    });
+    let deprecation = (version["deprecated"] == true).then(|| deprecation(definition, version));
     Resource {
         group: group.into(),
         version: version["name"].text().into(),
@@ -64,38 +53,27 @@ pub(super) fn resource(
             Conversion::None
         },
         message: None,
-        definition: Some(stored.clone()),
-        schema: Default::default(),
+        definition: Some(custom.stored().clone()),
+        custom: Some(custom.clone()),
         terminating: definition.is_marked(),
         deprecation,
         traits: Traits::CUSTOM,
-        rules: Box::new(Custom { scale }),
+        rules: Box::new(custom.clone()),
         retired: retired.clone(),
     }
 }
 
-struct Custom {
-    scale: ScalePaths,
-}
-
-impl Rules for Custom {
-    fn warn(&self, object: &Value, write: &Write<'_>, warnings: &mut Vec<String>) {
-        let had: HashSet<_> = write.old.into_iter().flat_map(Object::finalizers).collect();
-        let plain = object.finalizers().iter().filter(|name| metadata::is_plain_finalizer(name));
-        for name in plain.filter(|name| !had.contains(name)).take(16) {
-            let advice = if name.text().contains('.') { " including a path (/)" } else { "" };
-            warnings.push(format!(
-                "metadata.finalizers: {name}: prefer a domain-qualified finalizer name{advice} to avoid \
-                 accidental conflicts with other finalizer writers"
-            ));
-        }
+/// Unless the definition has words of its own, it points to the best newer version.
+fn deprecation(definition: &Value, version: &Value) -> String {
+    if let Some(warning) = version["deprecationWarning"].as_str() {
+        return warning.into();
     }
-
-    fn columns(&self) -> &'static [Column] {
-        const { &[NAME, AGE.typed("date")] }
-    }
-
-    fn scale(&self) -> ScalePaths {
-        self.scale.clone()
-    }
+    let (group, kind) = (definition.at("spec.group").text(), definition.at("spec.names.kind").text());
+    let name = version["name"].text();
+    let current = definition.at("spec.versions").items().iter();
+    let current = current.filter(|other| other["served"] == true && other["deprecated"] != true);
+    let best = current.map(|other| other["name"].text()).min_by_key(|other| version_rank(other));
+    let advice =
+        best.filter(|best| version_rank(best) < version_rank(name)).map(|best| format!("; use {group}/{best} {kind}"));
+    format!("{group}/{name} {kind} is deprecated{}", advice.unwrap_or_default())
 }

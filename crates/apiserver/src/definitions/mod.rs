@@ -1,16 +1,28 @@
 //! CustomResourceDefinitions: their rules, the resources that they add, and their cleanup.
 
+mod approval;
+mod checks;
 mod cleanup;
+mod columns;
+mod conversion;
 mod custom;
+mod expressions;
+mod json_path;
 mod naming;
+mod objects;
+mod outline;
 mod publisher;
 mod rules;
+mod schema;
+mod version;
 
 use std::cmp::Reverse;
 
 use coracle_store::{Key, Record, Revision, Transaction};
+pub(crate) use custom::as_stored;
 pub(crate) use publisher::start;
 pub(crate) use rules::{Definition, default_spec};
+pub(crate) use version::CustomVersion;
 
 use crate::{
     Server,

@@ -4,6 +4,7 @@ use coracle_schema::time;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::conversion;
 use crate::object::{Json, Object};
 
 const RESOURCE_NAMES: &[&str] = &["plural", "singular", "shortNames"];
@@ -43,6 +44,9 @@ pub(super) fn settle(definition: &mut Value, taken: &[&Value], now: Timestamp) {
     if !is_established(definition) {
         let established = match clash {
             Some(_) => ("Established", false, "NotAccepted", "not all names are accepted"),
+            None if !conversion::has_usable_bundle(&definition["spec"]) => {
+                ("Established", false, "InvalidCABundle", "The conversion webhook CABundle is invalid")
+            }
             None => ("Established", true, "InitialNamesAccepted", "the initial names have been accepted"),
         };
         set_condition(definition, established, now);

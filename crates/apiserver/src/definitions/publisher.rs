@@ -7,12 +7,15 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{CLEANUP_FINALIZER, COLLECTION, cleanup, custom, naming};
+use super::{CLEANUP_FINALIZER, COLLECTION, CustomVersion, approval, cleanup, custom, naming, outline};
 use crate::{
     Server,
     catalog::{Catalog, Resource},
+    fields::Tracker,
+    kinds::Part,
     object::{Json, Object},
-    stored::{self, Stored},
+    stored::Stored,
+    verbs::{Collection, Request},
 };
 
 /// Publishes the stored definitions, and then follows their changes until the server stops.
@@ -55,6 +58,17 @@ struct Served {
 impl Publisher {
     /// Returns the revision that it published.
     async fn publish(&mut self) -> Revision {
+        let (mut revision, wrote_statuses) = self.pass().await;
+        if wrote_statuses {
+            // Or what is served would change again just after a definition's writer has been answered.
+            (revision, _) = self.pass().await;
+        }
+        self.server.published.send_replace(revision);
+        revision
+    }
+
+    /// Returns the revision that it read, and whether any status had to change.
+    async fn pass(&mut self) -> (Revision, bool) {
         let snapshot = self.server.store.snapshot(COLLECTION);
         let mut previous = std::mem::take(&mut self.known);
         // Kept until the new catalog is in place: a client whose watch ends must not find the old one.
@@ -69,32 +83,29 @@ impl Publisher {
             let (known, status) = self.examine(stored, old.as_mut());
             self.known.insert(name.clone(), known);
             replaced.extend(old);
-            statuses.extend(status.map(|bytes| self.write_status(name, stored.revision(), bytes)));
+            statuses.extend(status.map(|change| self.write_status(name, stored.clone(), change)));
         }
         let served = self.known.values().filter_map(|known| known.served.as_ref());
         *self.server.catalog.write() =
             Arc::new(Catalog::with_custom(served.flat_map(|served| served.resources.clone())));
         drop((previous, replaced));
-        futures_util::future::join_all(statuses).await;
-        self.server.published.send_replace(snapshot.revision());
-        snapshot.revision()
+        (snapshot.revision(), !futures_util::future::join_all(statuses).await.is_empty())
     }
 
-    /// Also returns the definition's new bytes, if its status must change.
-    fn examine(&self, stored: &Arc<Stored>, mut old: Option<&mut Known>) -> (Known, Option<Vec<u8>>) {
-        let mut definition = stored.value();
-        let (group, status) = (definition.at("spec.group").text().to_owned(), definition["status"].clone());
+    /// Also returns the definition's old and new outlines, if its status must change.
+    fn examine(&self, stored: &Arc<Stored>, mut old: Option<&mut Known>) -> (Known, Option<[Value; 2]>) {
+        let before = outline::read(stored);
+        let mut definition = before.clone();
+        let group = definition.at("spec.group").text().to_owned();
         let taken: Vec<_> =
             self.known.values().filter(|other| other.group == group).map(|other| &other.accepted_names).collect();
         naming::settle(&mut definition, &taken, Timestamp::now());
+        approval::set_condition(&mut definition, Timestamp::now());
         let (uid, accepted_names) = (definition.meta()["uid"].clone(), definition.at("status.acceptedNames").clone());
         let identity = [uid.clone(), definition.meta()["generation"].clone(), accepted_names.clone()];
         let served = match old.as_mut().and_then(|old| old.served.take_if(|served| served.identity == identity)) {
-            // Watches outlive the marking, so that they see the cleanup.
-            Some(served) if definition.is_marked() => {
-                Some(Served { resources: resources(stored, &definition, served.retire.token()), ..served })
-            }
-            Some(served) => Some(served),
+            // Watches outlive the marking, so that they see the cleanup. The resources let go of the older bytes.
+            Some(served) => Some(Served { resources: resources(stored, &definition, served.retire.token()), ..served }),
             None => naming::is_established(&definition).then(|| {
                 let retired = CancellationToken::new();
                 Served { identity, resources: resources(stored, &definition, &retired), retire: retired.drop_guard() }
@@ -106,14 +117,25 @@ impl Publisher {
         });
         let waits_for_names = definition.condition("NamesAccepted")["status"] != "True";
         let known = Known { revision: stored.revision(), group, accepted_names, waits_for_names, served, cleanup };
-        (known, (definition["status"] != status).then(|| stored::encode(&definition)))
+        (known, (definition["status"] != before["status"]).then_some([before, definition]))
     }
 
     /// After a lost race there is nothing to do: the write that won brings the definition back here.
-    fn write_status(&self, name: &Arc<str>, read_at: Revision, bytes: Vec<u8>) -> impl Future<Output = ()> + use<> {
+    fn write_status(
+        &self,
+        name: &Arc<str>,
+        stored: Arc<Stored>,
+        [before, mut after]: [Value; 2],
+    ) -> impl Future<Output = ()> + use<> {
         let (server, key) = (self.server.clone(), Key { collection: COLLECTION.into(), name: name.clone() });
         async move {
-            let transaction = Transaction::default().when(key.clone(), Some(read_at)).put(key, bytes.into());
+            let catalog = server.catalog();
+            let definitions = Collection { server: &server, resource: catalog.definitions(), namespace: "" };
+            Tracker::new(definitions, Part::Status, Request::internal().manager)
+                .update(Some(&before), &mut after)
+                .await;
+            let transaction = Transaction::default().when(key.clone(), Some(stored.revision()));
+            let transaction = transaction.put(key, outline::encode(&stored, after).into());
             if let Err(CommitError::Backend(cause)) = server.store.commit(transaction).await {
                 tracing::error!("cannot write the status of a definition: {cause}");
             }
@@ -122,6 +144,6 @@ impl Publisher {
 }
 
 fn resources(stored: &Arc<Stored>, definition: &Value, retired: &CancellationToken) -> Vec<Arc<Resource>> {
-    let versions = definition.at("spec.versions").items().iter().filter(|version| version["served"] == true);
-    versions.map(|version| Arc::new(custom::resource(stored, definition, version, retired))).collect()
+    let versions = CustomVersion::all(stored, definition).filter(|version| version.entry(definition)["served"] == true);
+    versions.map(|version| Arc::new(custom::resource(&version, definition, retired))).collect()
 }

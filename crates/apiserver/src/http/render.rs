@@ -24,7 +24,7 @@ use crate::{
     object::{Json, Object},
     scale,
     stored::Stored,
-    table::Column,
+    table::Columns,
     verbs::{Event, Page},
 };
 
@@ -89,6 +89,11 @@ impl Renderer {
         Ok(Self { resource: resource.clone(), format: wanted.format, view, meta_version, columns_sent: false })
     }
 
+    /// Whether it shows more of an object than its metadata.
+    pub(super) fn shows_content(&self) -> bool {
+        self.view != View::Metadata
+    }
+
     pub(super) fn object(&mut self, stored: &Stored) -> Result<Bytes> {
         match (self.view, self.format) {
             (View::Whole, Format::Json) => {
@@ -100,7 +105,7 @@ impl Renderer {
                 Ok(json.into())
             }
             (_, Format::Protobuf) => Ok(self.envelope(false, &self.bare_protobuf(stored)?).seal().into()),
-            (View::Table(row), _) => self.single_row(row, self.resource.rules.columns(), stored),
+            (View::Table(row), _) => self.single_row(row, None, stored),
             (_, Format::Yaml) => Ok(self.format.encode(&self.value(stored)?).1.into()),
         }
     }
@@ -111,7 +116,7 @@ impl Renderer {
         match self.view {
             View::Whole => Ok(self.format.encode(&scale).1.into()),
             View::Metadata => self.object(&Stored::transient(&scale, revision)),
-            View::Table(row) => self.single_row(row, scale::COLUMNS, &Stored::transient(&scale, revision)),
+            View::Table(row) => self.single_row(row, Some(&scale::COLUMNS), &Stored::transient(&scale, revision)),
         }
     }
 
@@ -123,7 +128,7 @@ impl Renderer {
             metadata.set_default("continue", "");
         }
         if let View::Table(row) = self.view {
-            let table = self.table(row, self.resource.rules.columns(), metadata, page.items.iter().map(Arc::as_ref))?;
+            let table = self.table(row, None, metadata, page.items.iter().map(Arc::as_ref))?;
             return Ok(self.format.encode(&table).1.into());
         }
         let items = match self.view {
@@ -154,6 +159,7 @@ impl Renderer {
                 Some(departed) => ("DELETED", self.object(departed)?),
                 None => return Ok(()),
             },
+            Event::DeletedAs(stored) => ("DELETED", self.object(stored)?),
             Event::Bookmark { revision, ends_list } => ("BOOKMARK", self.bookmark(*revision, *ends_list)?),
         };
         self.frame(out, name, &object);
@@ -177,7 +183,7 @@ impl Renderer {
         let mut object = json!({"apiVersion": self.resource.api_version, "kind": self.resource.kind, "metadata": {}});
         object.set_at("metadata.annotations", ends_list.then(|| json!({"k8s.io/initial-events-end": "true"})));
         crate::verbs::normalize(self.resource.message, &mut object).map_err(ApiError::internal)?;
-        self.object(&Stored::transient(&object, revision))
+        self.object(&self.resource.transient(&object, revision))
     }
 
     fn value(&self, stored: &Stored) -> Result<Value> {
@@ -250,34 +256,40 @@ impl Renderer {
         }))
     }
 
-    fn single_row(&mut self, row: Row, columns: &[Column], stored: &Stored) -> Result<Bytes> {
+    fn single_row(&mut self, row: Row, scale: Option<&dyn Columns>, stored: &Stored) -> Result<Bytes> {
         let metadata = json!({"resourceVersion": stored.metadata()["resourceVersion"]});
-        let table = self.table(row, columns, metadata, [stored])?;
+        let table = self.table(row, scale, metadata, [stored])?;
         Ok(self.format.encode(&table).1.into())
     }
 
+    /// `scale` has the columns if the items are scales, and not objects of the resource.
     fn table<'a>(
         &mut self,
         row: Row,
-        columns: &[Column],
+        scale: Option<&dyn Columns>,
         metadata: Value,
         items: impl IntoIterator<Item = &'a Stored>,
     ) -> Result<Value> {
-        let now = Timestamp::now();
+        let (now, builtin) = (Timestamp::now(), self.resource.rules.columns());
+        let custom = self.resource.custom.as_ref().filter(|_| scale.is_none());
+        let columns: &dyn Columns = match custom {
+            Some(custom) => custom.columns(),
+            None => scale.unwrap_or(&builtin),
+        };
         let rows = items.into_iter().map(|stored| {
-            let object = stored.value();
-            let cells: Value = columns.iter().map(|column| column.cell(&object, now)).collect();
+            let object = custom.map_or_else(|| Ok(stored.value()), |custom| custom.read(stored))?;
+            let cells = columns.cells(&object, now);
             let object = match row {
                 Row::Bare => Value::Null,
                 Row::Metadata => self.partial(stored),
-                Row::Object if object["kind"] != *self.resource.kind => object,
+                Row::Object if scale.is_some() => object,
                 Row::Object => self.resource.convert(object, &self.resource.api_version)?,
             };
             Ok(Value::from_iter([("cells", cells), ("object", object)]))
         });
         let rows = rows.collect::<Result<Value>>()?;
         let first = !std::mem::replace(&mut self.columns_sent, true);
-        let definitions = first.then(|| columns.iter().map(Column::definition).collect::<Value>());
+        let definitions = first.then(|| columns.definitions());
         let mut table = json!({"apiVersion": self.meta_version, "kind": "Table", "columnDefinitions": definitions});
         table.set("metadata", metadata);
         table.set("rows", rows);

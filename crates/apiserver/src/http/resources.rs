@@ -5,7 +5,7 @@ use std::sync::Arc;
 use coracle_schema::names;
 use coracle_transport::Body;
 use futures_util::stream;
-use http::{Response, StatusCode};
+use http::{Response, StatusCode, header::CONTENT_TYPE};
 use serde_json::json;
 
 use super::{
@@ -19,12 +19,14 @@ use super::{
 };
 use crate::{
     actions,
+    auth::{self, Access},
     catalog::Resource,
+    definitions,
     error::{self, ApiError, Result},
     kinds::Part,
     object::Json,
     stored::Stored,
-    verbs::{Collection, DeleteOptions, Deleted, Edit, Events, Expected, FieldValidation, Request},
+    verbs::{Collection, DeleteOptions, Deleted, Edit, Events, Expected, FieldValidation, PatchType, Request},
 };
 
 /// Marks the response of a watch, whose body cannot be read to its end.
@@ -90,24 +92,27 @@ impl<'a> Exchange<'a> {
     async fn run(self, warnings: &mut Vec<String>) -> Result<Response<Body>> {
         let (Call { query, .. }, Target { verb, namespace, name, .. }) = (self.call, self.target);
         let selection = || options::selection(query, self.resource, namespace, name);
+        let shows_content = self.renderer.shows_content();
         match verb {
             Verb::Get => {
                 let stored = self.collection.get(name, options::get(query)?)?;
-                self.object(StatusCode::OK, &stored)
+                self.object(StatusCode::OK, stored).await
             }
             Verb::List => {
-                let page = self.collection.list(&selection()?, &options::list(query)?)?;
+                let page = self.collection.list_to_show(&selection()?, &options::list(query)?, shows_content).await?;
                 Ok(reply(StatusCode::OK, self.renderer.format.media_type(), self.renderer.list(page)?))
             }
             Verb::Watch => {
-                let events = Events::new(self.call.server, self.resource, selection()?, &options::watch(query)?);
+                let events =
+                    Events::new(self.call.server, self.resource, selection()?, &options::watch(query)?, shows_content);
                 Ok(event_stream(events, self.renderer))
             }
             Verb::Create => {
                 let (request, validation) = options::write(self.call, *verb)?;
                 let object = self.submitted(validation, warnings)?;
                 let stored = self.collection.create(object, &request, warnings).await?;
-                self.object(StatusCode::CREATED, &stored)
+                self.resource.vouch_for(&stored);
+                self.object(StatusCode::CREATED, stored).await
             }
             Verb::Update | Verb::Patch => {
                 let (request, edit) = if *verb == Verb::Patch {
@@ -116,17 +121,21 @@ impl<'a> Exchange<'a> {
                     let (request, validation) = options::write(self.call, *verb)?;
                     (request, Edit::Replace(self.submitted(validation, warnings)?))
                 };
-                let updated = self.collection.update(name, self.part, &edit, &request, warnings).await?;
-                self.object(if updated.created { StatusCode::CREATED } else { StatusCode::OK }, &updated.stored)
+                let stand_in = self.stand_in().filter(|_| !shows_content);
+                let collection =
+                    Collection { resource: stand_in.as_deref().unwrap_or(self.resource), ..self.collection };
+                let updated = collection.update(name, self.part, &edit, &request, warnings).await?;
+                self.resource.vouch_for(&updated.stored);
+                self.object(if updated.created { StatusCode::CREATED } else { StatusCode::OK }, updated.stored).await
             }
             Verb::Delete => {
                 let (request, options) = self.delete_options(warnings)?;
                 let deleted = self.collection.delete(name, &options, &request, warnings).await?;
-                self.deleted(&deleted, &options)
+                self.deleted(deleted, &options).await
             }
             Verb::DeleteCollection => {
                 let (request, options) = self.delete_options(warnings)?;
-                let page = self.collection.list(&selection()?, &options::list(query)?)?;
+                let page = self.collection.list_to_show(&selection()?, &options::list(query)?, shows_content).await?;
                 self.collection.delete_all(&page.items, &options, &request).await?;
                 Ok(reply(StatusCode::OK, self.renderer.format.media_type(), self.renderer.list(page)?))
             }
@@ -149,20 +158,59 @@ impl<'a> Exchange<'a> {
         Ok((request, options))
     }
 
-    fn object(mut self, code: StatusCode, stored: &Stored) -> Result<Response<Body>> {
-        if self.part == Part::Scale {
-            let scale = self.resource.rules.scale().view(&self.resource.read(stored)?);
-            return Ok(reply(code, self.renderer.format.media_type(), self.renderer.scale(scale)?));
+    /// For a patch of nothing but finalizers and owners, a resource that needs no conversion webhook.
+    ///
+    /// The garbage collector sends these, and a dead webhook must not keep an owner of another kind from going.
+    fn stand_in(&self) -> Option<Box<Resource>> {
+        let (Call { server, user, headers, body, .. }, resource) = (self.call, self.resource);
+        let is_merge_patch = || headers.get(CONTENT_TYPE).is_some_and(|given| given == PatchType::Merge.media_type());
+        if !(resource.has_conversion_webhook() && self.part == Part::Main && is_merge_patch()) {
+            return None;
         }
-        Ok(reply(code, self.renderer.format.media_type(), self.renderer.object(stored)?))
+        let patch: serde_json::Value = serde_json::from_slice(body).ok()?;
+        let is_bookkeeping =
+            |field: &str| matches!(field, "finalizers" | "ownerReferences" | "resourceVersion" | "uid");
+        if patch.entries().any(|(key, part)| key != "metadata" || !part.entries().all(|(key, _)| is_bookkeeping(key))) {
+            return None;
+        }
+        let stand_in = definitions::as_stored(resource, &*self.collection.get(&self.target.name, 0).ok()?)?;
+        // Admission may not watch a version that is not served, so that is only for those who could serve it.
+        let (catalog, name) = (server.catalog(), &*resource.collection);
+        let Resource { group, plural, .. } = &**catalog.definitions();
+        let is_open = catalog.resource(&resource.group, &stand_in.version, &resource.plural).is_some()
+            || auth::allows(
+                server,
+                user,
+                &Access { verb: "update", group, resource: plural, name, ..Access::default() },
+            );
+        is_open.then(|| Box::new(stand_in))
     }
 
-    fn deleted(self, deleted: &Deleted, options: &DeleteOptions) -> Result<Response<Body>> {
+    async fn object(mut self, code: StatusCode, mut stored: Arc<Stored>) -> Result<Response<Body>> {
+        if self.renderer.shows_content() || self.part == Part::Scale {
+            self.collection.prepare_to_show([&mut stored]).await?;
+        }
+        if self.part == Part::Scale {
+            let (paths, object) = (self.resource.rules.scale(), self.resource.read(&stored)?);
+            if self.resource.custom.is_some() && self.target.verb == Verb::Get && object.at(&paths.wanted).is_null() {
+                return Err(ApiError::internal(format_args!(
+                    "the spec replicas field \".{}\" does not exist",
+                    paths.wanted
+                )));
+            }
+            return Ok(reply(code, self.renderer.format.media_type(), self.renderer.scale(paths.view(&object))?));
+        }
+        Ok(reply(code, self.renderer.format.media_type(), self.renderer.object(&stored)?))
+    }
+
+    async fn deleted(self, deleted: Deleted, options: &DeleteOptions) -> Result<Response<Body>> {
         match deleted {
-            Deleted::Pending(stored) if options.wishes.legacy_cascade => self.object(StatusCode::ACCEPTED, stored),
-            Deleted::Pending(stored) => self.object(StatusCode::OK, stored),
+            Deleted::Pending(stored) if options.wishes.legacy_cascade => {
+                self.object(StatusCode::ACCEPTED, stored).await
+            }
+            Deleted::Pending(stored) => self.object(StatusCode::OK, stored).await,
             Deleted::Removed(stored) if self.resource.traits.delete_returns_object => {
-                self.object(StatusCode::OK, stored)
+                self.object(StatusCode::OK, stored).await
             }
             Deleted::Removed(stored) => {
                 let mut details = error::details(&self.resource.group, &self.resource.plural, &self.target.name);

@@ -1,5 +1,7 @@
 //! Between the version that is stored and the one that a request is in.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::Collection;
@@ -7,11 +9,33 @@ use crate::{error::Result, stored::Stored};
 
 impl Collection<'_> {
     pub(crate) async fn convert(&self, object: Value, api_version: &str) -> Result<Value> {
-        self.resource.convert(object, api_version)
+        match &self.resource.custom {
+            Some(custom) => custom.convert(self.server, object, api_version).await,
+            None => self.resource.convert(object, api_version),
+        }
     }
 
-    /// A stored object, in the version that is stored today.
+    /// An object in the working version, as it is to be stored.
+    pub(super) async fn for_storage(&self, object: Value) -> Result<Value> {
+        let mut object = self.convert(object, &self.resource.storage_version).await?;
+        if let Some(custom) = &self.resource.custom {
+            custom.refit(&mut object)?;
+        }
+        Ok(object)
+    }
+
+    /// A stored object, in the working version.
     pub(crate) async fn restore(&self, stored: &Stored) -> Result<Value> {
-        self.convert(stored.value(), &self.resource.storage_version).await
+        let object =
+            self.resource.custom.as_ref().map_or_else(|| Ok(stored.value()), |custom| custom.restore(stored))?;
+        self.convert(object, self.resource.working_version()).await
+    }
+
+    /// Does what only a conversion webhook can, so that the resource can then show these objects without waiting.
+    pub(crate) async fn prepare_to_show(&self, objects: impl IntoIterator<Item = &mut Arc<Stored>>) -> Result<()> {
+        match self.resource.custom.as_ref().filter(|_| self.resource.has_conversion_webhook()) {
+            Some(custom) => custom.convert_stored(self.server, Vec::from_iter(objects)).await,
+            None => Ok(()),
+        }
     }
 }

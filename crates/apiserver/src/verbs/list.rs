@@ -59,6 +59,21 @@ impl Token {
 }
 
 impl Collection<'_> {
+    /// A page that is ready to be shown. If only its metadata will be, it needs no conversion webhook.
+    pub(crate) async fn list_to_show(
+        &self,
+        selection: &Selection,
+        options: &ListOptions<'_>,
+        shows_content: bool,
+    ) -> Result<Page> {
+        let mut page = self.list(selection, options)?;
+        if self.resource.has_conversion_webhook() && (shows_content || selection.reads_content()) {
+            self.prepare_to_show(&mut page.items).await?;
+            page.items.retain(|stored| selection.matches_content(stored));
+        }
+        Ok(page)
+    }
+
     pub(crate) fn list(&self, selection: &Selection, options: &ListOptions<'_>) -> Result<Page> {
         let (store, collection) = (&self.server.store, &self.resource.collection);
         let token = match options.start {

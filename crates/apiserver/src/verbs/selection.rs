@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use coracle_schema::selector::{FieldSelector, LabelSelector};
 use coracle_store::Snapshot;
+use serde_json::Value;
 
 use crate::{
     catalog::Resource,
+    definitions::CustomVersion,
     error::{ApiError, Result},
     kinds::Selectable,
+    object::Json,
     stored::Stored,
 };
 
@@ -21,12 +24,20 @@ pub(crate) struct Selection {
     labels: LabelSelector,
     terms: Vec<Term>,
     selectable: &'static [Selectable],
+    /// A custom resource selects on its objects as this version shows them.
+    custom: Option<CustomVersion>,
 }
 
 struct Term {
     field: Field,
     value: String,
     equal: bool,
+}
+
+impl Term {
+    fn holds(&self, actual: &str) -> bool {
+        (actual == self.value) == self.equal
+    }
 }
 
 enum Field {
@@ -51,9 +62,12 @@ impl Selection {
         for term in fields.terms() {
             let field = match term.field.as_str() {
                 "metadata.name" => Field::Name,
-                "metadata.namespace" => Field::Namespace,
+                "metadata.namespace" if resource.namespaced || resource.custom.is_none() => Field::Namespace,
                 other => {
-                    let index = selectable.iter().position(|field| field.name == other);
+                    let index = match &resource.custom {
+                        Some(custom) => custom.selectable().position(|name| name == other),
+                        None => selectable.iter().position(|field| field.name == other),
+                    };
                     Field::Other(index.ok_or_else(|| unknown_field(other, resource))?)
                 }
             };
@@ -65,7 +79,7 @@ impl Selection {
             Some(term) => (resource.key(namespace, &term.value).name.to_string(), true),
             None => (resource.key(namespace, "").name.to_string(), false),
         };
-        Ok(Self { prefix, single, labels, terms, selectable })
+        Ok(Self { prefix, single, labels, terms, selectable, custom: resource.custom.clone() })
     }
 
     /// Whether it takes everything in its namespace.
@@ -73,19 +87,46 @@ impl Selection {
         self.labels.is_empty() && self.terms.is_empty()
     }
 
+    /// Whether it looks at more than the metadata.
+    pub(super) fn reads_content(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term.field, Field::Other(_)))
+    }
+
+    /// For an object that needs a conversion webhook, [`Self::matches_content`] has the last word once it is converted.
     pub(super) fn matches(&self, key: &str, stored: &Stored) -> bool {
         let holds = |term: &Term| {
             let (namespace, name) = key.split_once('/').unwrap_or(("", key));
-            let actual = match term.field {
-                Field::Name => name,
-                Field::Namespace => namespace,
-                Field::Other(index) => {
-                    &stored.fields(|object| self.selectable.iter().map(|field| field.read(object)).collect())[index]
-                }
-            };
-            (actual == term.value) == term.equal
+            match term.field {
+                Field::Name => term.holds(name),
+                Field::Namespace => term.holds(namespace),
+                Field::Other(_) => true,
+            }
         };
-        key.starts_with(&self.prefix) && self.terms.iter().all(holds) && self.labels.matches(|key| stored.label(key))
+        key.starts_with(&self.prefix)
+            && self.terms.iter().all(holds)
+            && self.labels.matches(|key| stored.label(key))
+            && self.matches_content(stored)
+    }
+
+    pub(super) fn matches_content(&self, stored: &Stored) -> bool {
+        let fields = match &self.custom {
+            _ if !self.reads_content() => return true,
+            Some(custom) if custom.needs_webhook(stored) => return true,
+            Some(custom) => stored.fields(custom.identity(), || {
+                let object = custom.read(stored).unwrap_or_default();
+                let text = |value: &Value| value.as_str().map_or_else(|| value.to_string().into(), Box::from);
+                let read = |path| Some(object.at(path)).filter(|value| !value.is_null()).map(text).unwrap_or_default();
+                custom.selectable().map(read).collect()
+            }),
+            None => stored.fields((0, 0), || {
+                let object = stored.value();
+                self.selectable.iter().map(|field| field.read(&object)).collect()
+            }),
+        };
+        self.terms.iter().all(|term| match term.field {
+            Field::Other(index) => term.holds(&fields[index]),
+            _ => true,
+        })
     }
 
     /// The selected objects with their keys, from the key `start` on.

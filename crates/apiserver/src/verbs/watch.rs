@@ -2,14 +2,14 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use coracle_store::{Change, Revision, RevisionError, Watch};
+use coracle_store::{Change, Record, Revision, RevisionError, Watch};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, select},
 };
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use super::Selection;
+use super::{Collection, Selection};
 use crate::{
     Server,
     catalog::Resource,
@@ -17,6 +17,8 @@ use crate::{
     stored::Stored,
 };
 
+/// How many events may share a call to a conversion webhook.
+const CONVERTED_TOGETHER: usize = 128;
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 /// A watch without a timeout gets a random one, so that clients do not all come back together.
 const DEFAULT_SECONDS: std::ops::Range<u64> = 1800..3600;
@@ -34,14 +36,30 @@ pub(crate) enum Event {
     Modified(Arc<Stored>),
     /// The object was removed, or left the selection.
     Deleted(Arc<Change<Stored>>),
+    /// The same, with the object as a webhook converted it.
+    DeletedAs(Arc<Stored>),
     Bookmark {
         revision: Revision,
         ends_list: bool,
     },
 }
 
+/// The events of a watch that needs a conversion webhook, before they have been there.
+struct Unconverted {
+    server: Arc<Server>,
+    resource: Arc<Resource>,
+    queue: VecDeque<Transition>,
+}
+
+enum Transition {
+    /// The object before and after, each if it may be selected.
+    Change([Option<Arc<Stored>>; 2]),
+    Other(Event),
+}
+
 pub(crate) struct Events {
     pending: VecDeque<Event>,
+    unconverted: Option<Unconverted>,
     changes: Watch<Stored>,
     selection: Selection,
     bookmarks: bool,
@@ -62,10 +80,11 @@ enum Phase {
 
 impl Events {
     pub(crate) fn new(
-        server: &Server,
-        resource: &Resource,
+        server: &Arc<Server>,
+        resource: &Arc<Resource>,
         selection: Selection,
         options: &WatchOptions,
+        shows_content: bool,
     ) -> Result<Self> {
         let mut pending = VecDeque::new();
         let after = match options.revision {
@@ -85,8 +104,17 @@ impl Events {
         let timeout = options.timeout.unwrap_or_else(|| Duration::from_secs(fastrand::u64(DEFAULT_SECONDS)));
         let [stopping, retired] =
             [&server.stopping, &resource.retired].map(|token| Box::pin(token.clone().cancelled_owned()));
+        let unconverted =
+            (resource.has_conversion_webhook() && (shows_content || selection.reads_content())).then(|| {
+                let queue = pending.drain(..).map(|event| match event {
+                    Event::Added(stored) => Transition::Change([None, Some(stored)]),
+                    other => Transition::Other(other),
+                });
+                Unconverted { server: server.clone(), resource: resource.clone(), queue: queue.collect() }
+            });
         Ok(Self {
             pending,
+            unconverted,
             changes: server.store.watch(&resource.collection, after),
             selection,
             bookmarks: options.bookmarks,
@@ -104,6 +132,7 @@ impl Events {
                 return Some(Ok(event));
             }
             let step = match self.phase {
+                _ if self.unconverted.as_ref().is_some_and(|waiting| !waiting.queue.is_empty()) => self.convert().await,
                 Phase::Following => self.wait().await,
                 Phase::Draining(last) if self.changes.revision() < last => self.catch_up(),
                 Phase::Draining(_) => {
@@ -141,7 +170,11 @@ impl Events {
         } else {
             // Writes to other collections wake no one, so this is where a quiet watch learns of them.
             self.catch_up()?;
-            self.pending.extend(self.bookmark());
+            let bookmark = self.bookmark();
+            match &mut self.unconverted {
+                Some(waiting) => waiting.queue.extend(bookmark.map(Transition::Other)),
+                None => self.pending.extend(bookmark),
+            }
             self.alarm.as_mut().reset(self.deadline.min(Instant::now() + BOOKMARK_INTERVAL));
         }
         Ok(())
@@ -162,13 +195,41 @@ impl Events {
         })?;
         for change in changes {
             let selected = |stored: &&Arc<Stored>| self.selection.matches(&change.name, stored);
-            match (change.previous.as_ref().filter(selected), change.current.as_ref().filter(selected)) {
-                (None, None) => {}
-                (None, Some(current)) => self.pending.push_back(Event::Added(current.clone())),
-                (Some(_), Some(current)) => self.pending.push_back(Event::Modified(current.clone())),
-                (Some(_), None) => self.pending.push_back(Event::Deleted(change)),
+            let states = (change.previous.as_ref().filter(selected), change.current.as_ref().filter(selected));
+            match (states, &mut self.unconverted) {
+                ((None, None), _) => {}
+                ((previous, current), Some(waiting)) => {
+                    let departed = previous.map(|previous| Arc::new(previous.at_revision(change.revision)));
+                    waiting.queue.push_back(Transition::Change([departed, current.cloned()]));
+                }
+                ((None, Some(current)), None) => self.pending.push_back(Event::Added(current.clone())),
+                ((Some(_), Some(current)), None) => self.pending.push_back(Event::Modified(current.clone())),
+                ((Some(_), None), None) => self.pending.push_back(Event::Deleted(change)),
             }
         }
+        Ok(())
+    }
+
+    async fn convert(&mut self) -> Result<()> {
+        let Some(Unconverted { server, resource, queue }) = &mut self.unconverted else { return Ok(()) };
+        let (mut batch, mut objects) = (Vec::from_iter(queue.drain(..queue.len().min(CONVERTED_TOGETHER))), Vec::new());
+        for transition in &mut batch {
+            if let Transition::Change([before, after]) = transition {
+                objects.extend(before.as_mut().filter(|_| after.is_none() || self.selection.reads_content()));
+                objects.extend(after);
+            }
+        }
+        Collection { server, resource, namespace: "" }.prepare_to_show(objects).await?;
+        self.pending.extend(batch.into_iter().filter_map(|transition| match transition {
+            Transition::Other(event) => Some(event),
+            Transition::Change(states) => {
+                match states.map(|state| state.filter(|stored| self.selection.matches_content(stored))) {
+                    [None, after] => after.map(Event::Added),
+                    [Some(_), Some(after)] => Some(Event::Modified(after)),
+                    [Some(before), None] => Some(Event::DeletedAs(before)),
+                }
+            }
+        }));
         Ok(())
     }
 }

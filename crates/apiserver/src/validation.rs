@@ -1,7 +1,15 @@
 //! The vocabulary in which rules say what is wrong with an object. All problems are reported together.
 
+pub(crate) mod addresses;
+pub(crate) mod conditions;
+mod field;
+pub(crate) mod resources;
+mod selectors;
+
 use std::fmt::{self, Display};
 
+pub(crate) use field::Field;
+pub(crate) use selectors::validate_label_selector;
 use serde_json::{Value, json};
 
 use crate::object::Json;
@@ -25,7 +33,13 @@ impl Problems {
         self.0.is_empty()
     }
 
-    pub(crate) fn add(&mut self, reason: &'static str, field: impl Display, summary: impl Display, detail: impl Display) {
+    pub(crate) fn add(
+        &mut self,
+        reason: &'static str,
+        field: impl Display,
+        summary: impl Display,
+        detail: impl Display,
+    ) {
         if self.0.len() < MAX_PROBLEMS {
             let detail = detail.to_string();
             let message = if detail.is_empty() { summary.to_string() } else { format!("{summary}: {detail}") };

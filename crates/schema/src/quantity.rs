@@ -1,4 +1,4 @@
-use std::{cmp::Ordering, fmt, str::FromStr};
+use std::{cmp::Ordering, fmt, ops::Add, str::FromStr};
 
 use crate::DecodeError;
 
@@ -148,6 +148,19 @@ impl Quantity {
         Self::new(self.negative, &digits, exponent, self.notation)
     }
 
+    /// The amount in thousandths, rounded away from zero. It stops at the limits of the type.
+    pub fn as_millis(&self) -> i128 {
+        self.rounded_up(-3).in_units_of(-3)
+    }
+
+    /// `exponent` must not be above that of the amount.
+    fn in_units_of(&self, exponent: i32) -> i128 {
+        let push = |sum: i128, digit: &u8| sum.saturating_mul(10).saturating_add((digit - b'0').into());
+        let size =
+            self.digits.iter().fold(0, push).saturating_mul(10i128.saturating_pow(self.exponent.abs_diff(exponent)));
+        if self.negative { -size } else { size }
+    }
+
     /// The number of digits before the decimal point.
     fn magnitude(&self) -> i32 {
         if self.digits.is_empty() { i32::MIN } else { self.digits.len() as i32 + self.exponent }
@@ -155,6 +168,17 @@ impl Quantity {
 
     fn compare_magnitude(&self, other: &Self) -> Ordering {
         (self.magnitude(), &self.digits).cmp(&(other.magnitude(), &other.digits))
+    }
+}
+
+/// The sum is written as the first amount that is not zero. It is exact up to 10^29, and stops there.
+impl Add for Quantity {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let sum = self.in_units_of(NANO).saturating_add(other.in_units_of(NANO));
+        let notation = if self.digits.is_empty() { other.notation } else { self.notation };
+        Self::new(sum < 0, sum.unsigned_abs().to_string().as_bytes(), NANO, notation)
     }
 }
 

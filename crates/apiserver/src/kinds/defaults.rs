@@ -1,10 +1,12 @@
 //! Defaults belong to types, not to kinds: a `Container` gets the same ones wherever it is nested.
 
-use coracle_schema::{Message, Shape};
+use coracle_schema::{Message, Quantity, Shape};
 use serde_json::Value;
 
-use super::workloads;
-use crate::{definitions, object::Json};
+use super::{
+    admission_kinds, devices, flow_control, limit_range, namespace, network, node, secret, storage_kinds, workloads,
+};
+use crate::{auth, definitions, object::Json};
 
 /// Fills in a normalized value, outer types first.
 pub(crate) fn apply(message: &'static Message, value: &mut Value) {
@@ -26,17 +28,43 @@ pub(crate) fn apply(message: &'static Message, value: &mut Value) {
 fn descend(shape: &Shape, value: &mut Value) {
     match (shape.message(), shape.item(), value) {
         (Some(message), _, value) => apply(message, value),
+        (_, Some(Shape::Quantity), Value::Object(amounts)) => amounts.values_mut().for_each(round_to_thousandths),
         (_, Some(item), Value::Array(items)) => items.iter_mut().for_each(|value| descend(item, value)),
         (_, Some(item), Value::Object(entries)) => entries.values_mut().for_each(|value| descend(item, value)),
         _ => {}
     }
 }
 
+fn round_to_thousandths(amount: &mut Value) {
+    // No other spelling of a canonical quantity is that fine.
+    if amount.text().contains(['n', 'u', '.', '-'])
+        && let Ok(exact) = amount.text().parse::<Quantity>()
+        && exact.rounded_up(-3) != exact
+    {
+        *amount = exact.rounded_up(-3).to_string().into();
+    }
+}
+
 fn own_defaults(type_name: &str, value: &mut Value) {
     let (package, name) = type_name.rsplit_once('.').unwrap_or_default();
     match (package.trim_start_matches("io.k8s.api."), name) {
-        ("core.v1", "Secret") => value.set_default("type", "Opaque"),
+        ("core.v1", "LimitRangeItem") => limit_range::default_item(value),
+        ("core.v1", "Namespace") => namespace::defaults(value),
+        ("core.v1", "Node") => node::defaults(value),
+        ("core.v1", "Secret") => secret::defaults(value),
+        (package @ "core.v1", "EndpointPort" | "Service") | (package @ ("discovery.v1" | "networking.v1"), _) => {
+            network::defaults(package, name, value);
+        }
+        ("core.v1", "PersistentVolume" | "PersistentVolumeClaim" | "PersistentVolumeClaimSpec") | ("storage.v1", _) => {
+            storage_kinds::defaults(name, value);
+        }
         (_, "CustomResourceDefinitionSpec") => definitions::default_spec(value),
-        (package, name) => workloads::defaults(package, name, value),
+        (_, "ServiceReference") => value.set_default("port", 443),
+        ("admissionregistration.v1", _) => admission_kinds::defaults(name, value),
+        ("flowcontrol.v1", _) => flow_control::defaults(name, value),
+        ("rbac.v1", _) => auth::defaults(name, value),
+        ("resource.v1", _) => devices::defaults(name, value),
+        ("scheduling.v1", "PriorityClass") => value.set_default("preemptionPolicy", "PreemptLowerPriority"),
+        (package, _) => workloads::defaults(package, name, value),
     }
 }

@@ -32,16 +32,21 @@ pub(crate) async fn create_system_namespaces(server: &Server) -> Result<()> {
     futures_util::future::try_join_all(creations).await.map(drop)
 }
 
+pub(super) fn defaults(namespace: &mut Value) {
+    let name = namespace.name().to_owned();
+    // An invalid name is reported once, as a name.
+    if !name.is_empty() && names::label_value(&name).is_empty() {
+        namespace.meta_mut().child("labels").set("kubernetes.io/metadata.name", name);
+    }
+    namespace.child("status").set_default("phase", "Active");
+}
+
 pub(super) struct Namespace;
 
 impl Rules for Namespace {
     fn prepare(&self, namespace: &mut Value, write: &Write<'_>) {
-        let name = namespace.name().to_owned();
-        // An invalid name is reported once, as a name.
-        if names::label_value(&name).is_empty() {
-            namespace.meta_mut().child("labels").set("kubernetes.io/metadata.name", name);
-        }
-        namespace.child("status").set_default("phase", "Active");
+        // A generated name is known only now.
+        defaults(namespace);
         match write.old {
             None => {
                 let mut finalizers = namespace.at("spec.finalizers").items().to_vec();

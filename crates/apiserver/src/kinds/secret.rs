@@ -11,15 +11,16 @@ use crate::{
 
 const ACCOUNT_ANNOTATION: &str = "kubernetes.io/service-account.name";
 
+pub(super) fn defaults(secret: &mut Value) {
+    secret.set_default("type", "Opaque");
+    for (key, text) in secret.unset("stringData").entries() {
+        secret.child("data").set(key, BASE64_STANDARD.encode(text.text()));
+    }
+}
+
 pub(super) struct Secret;
 
 impl Rules for Secret {
-    fn prepare(&self, secret: &mut Value, _: &Write<'_>) {
-        for (key, text) in secret.unset("stringData").entries() {
-            secret.child("data").set(key, BASE64_STANDARD.encode(text.text()));
-        }
-    }
-
     fn validate(&self, secret: &Value, write: &Write<'_>, problems: &mut Problems) {
         if let Some(old) = write.old {
             problems.immutable("type", secret, old);
@@ -30,6 +31,17 @@ impl Rules for Secret {
             problems.too_long("data", config_map::MAX_DATA_BYTES);
         }
         validate_content(secret, problems);
+    }
+
+    fn warn(&self, secret: &Value, _: &Write<'_>, warnings: &mut Vec<String>) {
+        if secret["type"] == "kubernetes.io/tls" {
+            let is_pem = |key: &str| {
+                let bytes = BASE64_STANDARD.decode(secret["data"][key].text()).unwrap_or_default();
+                String::from_utf8_lossy(&bytes).contains("-----BEGIN ")
+            };
+            let lacking = [("tls.crt", "certificate"), ("tls.key", "key")].into_iter().find(|(key, _)| !is_pem(key));
+            warnings.extend(lacking.map(|(_, what)| format!("tls: failed to find any PEM data in {what} input")));
+        }
     }
 
     fn columns(&self) -> &'static [Column] {

@@ -1,12 +1,16 @@
 //! Events. Both APIs show the same objects, which are stored as core Events.
 
+mod checks;
+pub(super) mod expiry;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Conversion, Rules, Selectable};
+use super::{Conversion, Rules, Selectable, Write};
 use crate::{
     object::Json,
     table::{Column, NAME, age},
+    validation::Problems,
 };
 
 /// The name in the core group, and the name in `events.k8s.io`.
@@ -52,6 +56,19 @@ macro_rules! selectable {
 }
 
 impl Rules for Event {
+    fn validate(&self, event: &Value, write: &Write<'_>, problems: &mut Problems) {
+        problems.of(event, |event| match self {
+            Self::Core => checks::common(event, "reportingComponent"),
+            Self::Structured => {
+                checks::common(event, "reportingController");
+                match write.old {
+                    None => checks::structured_create(event),
+                    Some(old) => checks::structured_update(event, old),
+                }
+            }
+        });
+    }
+
     fn columns(&self) -> &'static [Column] {
         const {
             &[

@@ -1,0 +1,70 @@
+use coracle_schema::names;
+use serde_json::Value;
+
+use super::ingress;
+use crate::{
+    kinds::{Rules, Write, cells},
+    object::Json,
+    table::{AGE, Column, NAME},
+    validation::{Field, Problems},
+};
+
+pub(super) struct IngressClass;
+
+impl Rules for IngressClass {
+    fn validate(&self, class: &Value, write: &Write<'_>, problems: &mut Problems) {
+        if let Some(old) = write.old {
+            problems.immutable("spec.controller", class, old);
+        }
+        problems.of(class, |class| {
+            class.get("spec.controller").max_bytes(250);
+            class.get("spec.controller").required_format(controller);
+            if let Some(parameters) = class.get("spec.parameters").if_set() {
+                validate_parameters(parameters);
+            }
+        });
+    }
+
+    fn columns(&self) -> &'static [Column] {
+        const {
+            &[
+                NAME,
+                Column::text("Controller", |class, _| cells::text(class, "spec.controller")),
+                Column::text("Parameters", |class, _| parameters(class.at("spec.parameters")).into()),
+                AGE,
+            ]
+        }
+    }
+}
+
+fn controller(text: &str) -> Vec<String> {
+    let Some((domain, path)) = text.split_once('/').filter(|(domain, path)| !domain.is_empty() && !path.is_empty())
+    else {
+        return vec![r#"must be a domain-prefixed path (such as "acme.io/foo")"#.into()];
+    };
+    let mut complaints = names::dns_subdomain(domain);
+    if !path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%!$&'()*+,;=:".contains(c)) {
+        complaints.push(r"Invalid path (regex used for validation is '[A-Za-z0-9/\-._~%!$&'()*+,;=:]+')".into());
+    }
+    complaints
+}
+
+fn validate_parameters(parameters: Field<'_>) {
+    ingress::validate_reference(parameters);
+    let namespace = parameters.get("namespace");
+    match parameters["scope"].text() {
+        "Cluster" => namespace.must_be_unset("`parameters.scope` is set to 'Cluster'"),
+        "Namespace" if !namespace.is_set() => namespace.missing("`parameters.scope` is set to 'Namespace'"),
+        "Namespace" => namespace.format(names::dns_label),
+        _ => parameters.get("scope").unsupported(&["Cluster", "Namespace"]),
+    }
+}
+
+fn parameters(reference: &Value) -> String {
+    let (kind, name) = (reference["kind"].text(), reference["name"].text());
+    match reference["apiGroup"].as_str() {
+        _ if reference.is_null() => "<none>".into(),
+        Some(group) => format!("{kind}.{group}/{name}"),
+        None => format!("{kind}/{name}"),
+    }
+}

@@ -1,5 +1,6 @@
 //! `managedFields`: who owns which fields of an object.
 
+mod nulls;
 mod scope;
 mod tracker;
 mod versions;
@@ -16,6 +17,8 @@ use crate::{
 };
 
 const FIELD: &str = "managedFields";
+/// The manager of a write that leaves the record as it is, such as a binding. No client can give this name.
+pub(crate) const UNTRACKED: &str = "\0";
 pub(crate) const MAX_MANAGER_BYTES: usize = 128;
 const MAX_SUBRESOURCE_BYTES: usize = 256;
 

@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    FIELD,
-    scope::scope,
+    FIELD, UNTRACKED, nulls,
     versions::{OfScale, Siblings},
 };
 use crate::{
@@ -35,13 +34,22 @@ pub(crate) struct Tracker<'a> {
 
 impl<'a> Tracker<'a> {
     pub(crate) fn new(collection: Collection<'a>, part: Part, manager: &'a str) -> Self {
-        Self { collection, siblings: Siblings::of(collection), part, manager, now: time::format(Timestamp::now()) }
+        Self {
+            collection,
+            siblings: Siblings::of(collection, part),
+            part,
+            manager,
+            now: time::format(Timestamp::now()),
+        }
     }
 
     /// Records the write of `object` over `live`, which is `None` for a create.
     ///
     /// The request may set or clear the record itself. An object that has none gets one only from an apply.
     pub(crate) async fn update(&self, live: Option<&Value>, object: &mut Value) {
+        if self.manager == UNTRACKED {
+            return;
+        }
         let recorded = || live.map_or(Value::Null, |live| live.meta()[FIELD].clone());
         let managers = match object.meta_mut().unset(FIELD) {
             _ if self.part != Part::Main => None,
@@ -112,9 +120,15 @@ impl<'a> Tracker<'a> {
         }
         let writer = self.writer(versions, self.manager);
         let (object, managers) = writer.apply(managers, live, config, force).await.map_err(fail)?;
-        let object = expected.restore(object).map_err(|cause| {
+        let schema =
+            self.collection.resource.schema().filter(|_| expected.message.is_none() && nulls::has_null(&object));
+        let with_nulls = schema.map(|schema| (schema, object.clone()));
+        let mut object = expected.restore(object).map_err(|cause| {
             unexplained(format_args!("failed to convert new object ({}) to proper version: {cause}", identity(config)))
         })?;
+        if let Some((schema, merged)) = with_nulls {
+            nulls::restore(schema, true, &merged, &mut object);
+        }
         Ok((object, managers))
     }
 
@@ -123,8 +137,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn writer<'w, V: Versions>(&'w self, versions: &'w V, manager: &'w str) -> Writer<'w, V> {
-        Writer::new(versions, self.expected().api_version, manager, &self.now)
-            .through(self.part.name(), scope(self.collection.resource, self.part))
+        Writer::new(versions, self.expected().api_version, manager, &self.now).through(self.part.name())
     }
 
     /// All the managers of `parent`, and those of its scale.

@@ -2,31 +2,35 @@
 
 use std::sync::{Arc, OnceLock};
 
-use coracle_patch::managed::{Topology, Versions};
+use coracle_patch::managed::{Scope, Topology, Versions};
 use coracle_schema::Message;
 use serde_json::Value;
 
+use super::scope::scope;
 use crate::{
     catalog::{Catalog, Resource, split_api_version},
     error::Result,
+    kinds::Part,
     object::Json,
     scale,
     verbs::Collection,
 };
 
-/// The versions of a collection's kind. Most objects have managers in just one, so the others are found on demand.
+/// The versions of a collection's kind, for a write to one part. Most objects have managers in just one, so the others are found on demand.
 pub(super) struct Siblings<'a> {
     collection: Collection<'a>,
+    part: Part,
     catalog: OnceLock<Arc<Catalog>>,
     /// `spec.versions` of a custom resource's definition, which also has those that are not served.
     defined: OnceLock<Value>,
 }
 
 impl<'a> Siblings<'a> {
-    pub(super) fn of(collection: Collection<'a>) -> Self {
-        Self { collection, catalog: OnceLock::new(), defined: OnceLock::new() }
+    pub(super) fn of(collection: Collection<'a>, part: Part) -> Self {
+        Self { collection, part, catalog: OnceLock::new(), defined: OnceLock::new() }
     }
 
+    /// The two groups that serve Events do not know each other's managers.
     pub(super) fn served(&self, api_version: &str) -> Option<&Resource> {
         let Collection { server, resource, .. } = self.collection;
         if api_version == resource.api_version {
@@ -34,7 +38,7 @@ impl<'a> Siblings<'a> {
         }
         let (group, version) = split_api_version(api_version);
         let sibling = self.catalog.get_or_init(|| server.catalog()).resource(group, version, &resource.plural)?;
-        (sibling.collection == resource.collection).then_some(sibling)
+        (sibling.group == resource.group).then_some(sibling)
     }
 
     fn unserved_schema(&self, api_version: &str) -> Option<&Value> {
@@ -44,12 +48,16 @@ impl<'a> Siblings<'a> {
         Some(versions.items().iter().find(|version| version["name"] == name)?.at("schema.openAPIV3Schema"))
     }
 
-    /// A built-in kind knows only the ways to and from its stored version.
-    async fn converted(&self, object: Value, api_version: &str) -> Result<Value> {
+    async fn converted(&self, mut object: Value, api_version: &str) -> Result<Value> {
         let Collection { resource, .. } = self.collection;
-        if resource.message.is_none() {
+        if resource.has_conversion_webhook() {
             return self.collection.convert(object, api_version).await;
+        } else if resource.message.is_none() {
+            // Nothing is pruned, since an apply may bring the object back to the version that it came from.
+            object.set("apiVersion", api_version);
+            return Ok(object);
         }
+        // A built-in kind knows only the ways to and from its stored version.
         let through = |api_version: &str| Collection {
             resource: self.served(api_version).unwrap_or(resource),
             ..self.collection
@@ -65,6 +73,14 @@ impl Versions for Siblings<'_> {
             Some(Resource { message: Some(message), .. }) => Some(Topology::of_message(message)),
             Some(custom) => Some(custom.schema().map_or(Topology::DEDUCED, Topology::of_schema)),
             None => self.unserved_schema(api_version).map(Topology::of_schema),
+        }
+    }
+
+    /// For a custom resource, Kubernetes lets even the fields that a path ignores conflict with another version's owners.
+    fn scope(&self, api_version: &str) -> Scope<'_> {
+        match self.collection.resource {
+            custom @ Resource { message: None, .. } if custom.api_version != api_version => Scope::ALL,
+            resource => scope(resource, self.part),
         }
     }
 

@@ -81,8 +81,14 @@ impl Changes {
 
     fn compare_fields(&mut self, topology: Topology<'_>, [old, new]: [Option<&Map<String, Value>>; 2]) {
         for (name, value) in new.into_iter().flatten() {
-            let before = old.and_then(|old| old.get(name));
-            self.attach(|| field_step(name), Self::of(topology.field(name), before, Some(value)));
+            match old.and_then(|old| old.get(name)) {
+                Some(before) if before == value => {}
+                // Most fields of a new object are these, and their types make no difference.
+                None if !value.is_object() && !value.is_array() => {
+                    self.written.attach(|| field_step(name), FieldSet::leaf())
+                }
+                before => self.attach(|| field_step(name), Self::of(topology.field(name), before, Some(value))),
+            }
         }
         for (name, value) in
             old.into_iter().flatten().filter(|(name, _)| new.is_none_or(|new| !new.contains_key(*name)))

@@ -15,7 +15,10 @@ pub struct Conflicts {
 
 impl Conflicts {
     /// `None` if every set is empty.
-    pub(super) fn new(contested: &[(Manager, FieldSet)]) -> Option<Self> {
+    pub(super) fn new(mut contested: Vec<(Manager, FieldSet)>) -> Option<Self> {
+        contested.sort_by_cached_key(|(owner, _)| {
+            (owner.name.clone(), owner.operation.clone(), owner.subresource.is_empty())
+        });
         let (mut conflicts, mut room) = (Self { count: 0, named: Vec::new() }, MAX_NAMED);
         for (owner, fields) in contested {
             let mut paths = Vec::new();

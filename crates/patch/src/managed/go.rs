@@ -2,15 +2,17 @@
 
 use std::fmt;
 
+use serde::Serialize;
 use serde_json::Value;
 
 /// Go also escapes what is special in HTML, and the two line ends that JavaScript does not allow in a string.
-pub(super) fn json(value: &Value) -> String {
+pub(super) fn json(value: &impl Serialize) -> String {
     const ESCAPED: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
-    ESCAPED.into_iter().fold(value.to_string(), |json, special| match json.contains(special) {
-        true => json.replace(special, &format!("\\u{:04x}", u32::from(special))),
-        false => json,
-    })
+    let json = serde_json::to_string(value).unwrap_or_default();
+    if !json.bytes().any(|byte| matches!(byte, b'<' | b'>' | b'&' | 0x80..)) {
+        return json;
+    }
+    ESCAPED.into_iter().fold(json, |json, special| json.replace(special, &format!("\\u{:04x}", u32::from(special))))
 }
 
 /// The format `%v`.

@@ -30,8 +30,7 @@ pub(super) fn untouched(topology: Topology<'_>, live: &Value) -> Option<FieldSet
     if config["apiVersion"] != live["apiVersion"] || check(topology, &config).is_err() {
         return None;
     }
-    let (mut fields, changes) =
-        (fields_of(topology, &config), Changes::between(topology, &config, live, Scope::AllBut(&[])));
+    let (mut fields, changes) = (fields_of(topology, &config), Changes::between(topology, &config, live, Scope::ALL));
     fields.subtract(&changes.written);
     fields.subtract(&changes.removed);
     Some(fields)

@@ -21,7 +21,9 @@ pub(super) async fn prune(
 ) -> Result<Value, Error> {
     let Some(topology) = versions.topology(&last.api_version) else { return Ok(merged) };
     let mut merged = convert(versions, merged, &last.api_version).await?;
-    let applied = topology.with_named_fields(last.fields);
+    let mut applied = topology.with_named_fields(last.fields);
+    // Without its name, what is left could not be converted.
+    applied.subtract(&FieldSet::at("metadata"));
     let mut kept = merged.clone();
     remove(topology, &mut kept, &applied);
 

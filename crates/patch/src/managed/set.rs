@@ -22,6 +22,11 @@ pub enum Scope<'a> {
     Only(&'a [&'a str]),
 }
 
+impl Scope<'_> {
+    /// Every field.
+    pub const ALL: Self = Self::AllBut(&[]);
+}
+
 /// A tree whose steps are spelt as in `fieldsV1`: `f:name` for a field, `k:{"name":"a"}` for a list's item by its keys,
 /// and `v:"a"` for one by its value. No subtree is empty.
 #[derive(Clone, Debug, Default, PartialEq)]

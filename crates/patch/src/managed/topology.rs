@@ -1,6 +1,7 @@
 //! Which values have parts with owners of their own, and how those parts are named.
 
 use coracle_schema::{Field, Message, Shape};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::{go, set::FieldSet};
@@ -43,7 +44,7 @@ pub(super) enum Parts<'v> {
     Items(&'v [Value]),
 }
 
-/// The fields that identify a list's items, with their defaults. A set has none.
+/// The fields that identify a list's items, sorted, with their defaults. A set has none.
 pub(super) struct Keys<'a>(Vec<(&'a str, Option<Value>)>);
 
 impl<'a> Topology<'a> {
@@ -191,6 +192,7 @@ impl<'a> Topology<'a> {
             }
             _ => {}
         }
+        keys.sort_by_key(|(name, _)| *name);
         Keys(keys)
     }
 
@@ -231,9 +233,18 @@ impl Keys<'_> {
         if self.0.is_empty() {
             return ["v:", &go::json(item)].concat();
         }
-        let keys =
-            self.0.iter().filter_map(|(name, default)| Some((*name, item.get(name).or(default.as_ref())?.clone())));
-        ["k:", &go::json(&keys.collect())].concat()
+        ["k:", &go::json(&Identity(self, item))].concat()
+    }
+}
+
+/// An item's keys, as an object.
+struct Identity<'a>(&'a Keys<'a>, &'a Value);
+
+impl Serialize for Identity<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(Keys(keys), item) = self;
+        serializer
+            .collect_map(keys.iter().filter_map(|(name, default)| Some((name, item.get(name).or(default.as_ref())?))))
     }
 }
 

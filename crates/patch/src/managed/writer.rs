@@ -15,9 +15,9 @@ use super::{
     set::FieldSet,
 };
 
-/// What names an object, and what the server keeps for it.
+/// The object as a whole, what names it, and what the server keeps for it.
 static UNOWNED: LazyLock<FieldSet> = LazyLock::new(|| {
-    let mut set = FieldSet::default();
+    let mut set = FieldSet::leaf();
     for path in ["apiVersion", "kind", "metadata"] {
         set.add(FieldSet::at(path));
     }
@@ -33,6 +33,11 @@ static UNOWNED: LazyLock<FieldSet> = LazyLock::new(|| {
 pub trait Versions: Sync {
     /// `None` if there is no such version. Its managers are then forgotten.
     fn topology(&self, api_version: &str) -> Option<Topology<'_>>;
+
+    /// The fields that the write at hand can change, as this version names them.
+    fn scope(&self, _api_version: &str) -> Scope<'_> {
+        Scope::ALL
+    }
 
     /// Converts `object` from the version that it names to another one that has a topology.
     fn convert(&self, object: Value, api_version: &str) -> impl Future<Output = Result<Value, String>> + Send;
@@ -63,7 +68,6 @@ pub struct Writer<'a, V> {
     manager: &'a str,
     now: &'a str,
     subresource: &'a str,
-    scope: Scope<'a>,
 }
 
 /// The changes that a write makes, as each version sees them.
@@ -73,12 +77,12 @@ impl<'a, V: Versions> Writer<'a, V> {
     /// `now` is the time as an object shows it.
     pub fn new(versions: &'a V, api_version: &'a str, manager: &'a str, now: &'a str) -> Self {
         let manager = if manager.is_empty() { "unknown" } else { manager };
-        Self { versions, api_version, manager, now, subresource: "", scope: Scope::AllBut(&[]) }
+        Self { versions, api_version, manager, now, subresource: "" }
     }
 
-    /// Sets the subresource that it writes through, or `""`, and the fields that can be written there.
-    pub fn through(self, subresource: &'a str, scope: Scope<'a>) -> Self {
-        Self { subresource, scope, ..self }
+    /// Sets the subresource that it writes through.
+    pub fn through(self, subresource: &'a str) -> Self {
+        Self { subresource, ..self }
     }
 
     /// Records a create, an update or a patch. The writer takes each field that it changes from its owners.
@@ -114,7 +118,7 @@ impl<'a, V: Versions> Writer<'a, V> {
         self.reconcile(&mut managers);
         let mut entry =
             Entry { api_version: self.api_version.into(), fields: fields_of(topology, config), ..Entry::default() };
-        entry.fields.confine(self.scope);
+        entry.fields.confine(self.versions.scope(self.api_version));
         let mut object = merge(topology, live.clone(), config);
         if let Some(last) = managers.0.remove(&manager) {
             entry.time.clone_from(&last.time);
@@ -158,7 +162,7 @@ impl<'a, V: Versions> Writer<'a, V> {
     }
 
     async fn compare(&self, managers: &Managers, old: &Value, new: &Value) -> Result<ChangesByVersion, Error> {
-        let own = Changes::between(self.topology(), old, new, self.scope);
+        let own = Changes::between(self.topology(), old, new, self.versions.scope(self.api_version));
         let mut changes = ChangesByVersion::from([(self.api_version.into(), own)]);
         for Entry { api_version, .. } in managers.0.values() {
             if !changes.contains_key(api_version)
@@ -166,7 +170,10 @@ impl<'a, V: Versions> Writer<'a, V> {
             {
                 let (old, new) =
                     (view(self.versions, old, api_version).await?, view(self.versions, new, api_version).await?);
-                changes.insert(api_version.clone(), Changes::between(topology, &old, &new, self.scope));
+                changes.insert(
+                    api_version.clone(),
+                    Changes::between(topology, &old, &new, self.versions.scope(api_version)),
+                );
             }
         }
         Ok(changes)
@@ -184,7 +191,7 @@ impl<'a, V: Versions> Writer<'a, V> {
         {
             contested.iter_mut().for_each(|(_, fields)| fields.subtract(&untouched));
         }
-        Conflicts::new(&contested).map_or(Ok(()), |conflicts| Err(Error::Conflicts(conflicts)))
+        Conflicts::new(contested).map_or(Ok(()), |conflicts| Err(Error::Conflicts(conflicts)))
     }
 }
 

@@ -1,0 +1,4 @@
+//! Patches and server-side apply, with no server.
+
+mod ownership;
+mod patches;

@@ -34,7 +34,7 @@ use catalog::Catalog;
 use coracle_store::{Folder, HistoryLimits, OpenError, Revision, Store};
 use coracle_transport::Body;
 use futures_util::future::BoxFuture;
-pub use kinds::network::ServiceRanges;
+pub use kinds::network::{InvalidRange, ServiceRanges};
 pub use openapi::DescribedSchemas;
 use parking_lot::RwLock;
 use stored::Stored;

@@ -24,8 +24,8 @@ use std::{
 };
 
 pub use coracle_apiserver::{
-    AdmissionPlugins, Authentication, DescribedSchemas, InvalidRoute, InvalidTokenFile, ServiceRanges, ServiceRoute,
-    UnknownPlugin,
+    AdmissionPlugins, Authentication, DescribedSchemas, InvalidRange, InvalidRoute, InvalidTokenFile, ServiceRanges,
+    ServiceRoute, UnknownPlugin,
 };
 use coracle_apiserver::{ApiServer, Caller};
 use coracle_client::Client;

@@ -34,6 +34,14 @@ pub struct ClusterFlags {
     #[arg(long = "service-route", value_name = "NAMESPACE/NAME=HOST:PORT")]
     service_routes: Vec<ServiceRoute>,
 
+    /// The addresses that Services are given: one CIDR, or an IPv4 and an IPv6 one [default: 10.96.0.0/16]
+    #[arg(long, value_name = "CIDRS")]
+    service_cluster_ip_range: Option<String>,
+
+    /// The node ports that Services are given [default: 30000-32767]
+    #[arg(long, value_name = "FIRST-LAST")]
+    service_node_port_range: Option<String>,
+
     /// How long an Event is kept after its last change, such as 90s or 1h30m. 0 is for ever [default: 1h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     event_ttl: Option<Duration>,
@@ -69,6 +77,12 @@ impl ClusterFlags {
             options.admission.enable(name)?;
         }
         options.service_routes = self.service_routes;
+        if let Some(ranges) = &self.service_cluster_ip_range {
+            options.service_ranges = options.service_ranges.with_cluster_ips(ranges)?;
+        }
+        if let Some(range) = &self.service_node_port_range {
+            options.service_ranges = options.service_ranges.with_node_ports(range)?;
+        }
         options.event_ttl = self.event_ttl.unwrap_or(options.event_ttl);
         let authentication = &mut options.authentication;
         (authentication.anonymous, authentication.audiences) = (self.anonymous_auth, self.api_audiences);

@@ -158,7 +158,11 @@ impl Collection<'_> {
 fn keep_other_parts(resource: &Resource, object: &mut Value, old: &Value, part: Part) {
     if part.is_status() {
         let mut submitted = std::mem::replace(object, old.clone());
-        object.set("status", submitted.unset("status"));
+        match submitted.get_mut("status") {
+            // A null, which only an apply can leave, is for validation to judge.
+            Some(status) => object["status"] = status.take(),
+            None => drop(object.unset("status")),
+        }
         object.set("metadata", submitted.unset("metadata"));
         for field in resource.traits.metadata_kept_by_status {
             object.meta_mut().copy_from(old.meta(), field);

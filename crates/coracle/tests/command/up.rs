@@ -117,12 +117,33 @@ fn flags_that_cannot_be_honoured_are_refused() {
         (&["--controllers", "*,-deployment"][..], "\"deployment\" is not one of Coracle's controllers"),
         (&["--disable-admission-plugins", "Nonesuch"], "\"Nonesuch\" is not an admission plugin"),
         (&["--enable-garbage-collector=false", "--controllers", "garbagecollector"], "both turned off and named"),
+        (&["--enable-admission-plugins", "NodeRestriction"], "lacks the admission plugin NodeRestriction"),
+        (&["--service-route", "hook=127.0.0.1"], "NAMESPACE/NAME=HOST:PORT"),
+        (&["--service-cluster-ip-range", "10.0.0.0"], "10.0.0.0"),
+        (&["--event-ttl", "soon"], "must be a duration"),
+        (&["--token-auth-file", "/no/such/file"], "cannot read"),
         (&["--store", "tape"], "invalid value 'tape'"),
     ] {
         let output = up(folder.path(), flags).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && message.contains(expected), "{message}");
     }
+}
+
+#[tokio::test]
+async fn flags_reach_the_server() {
+    let folder = folder();
+    let ranges = ["--service-cluster-ip-range", "192.0.2.0/24", "--service-node-port-range", "40000-40000"];
+    let server = Server::start(folder.path(), &[&ranges[..], &["--event-ttl", "1s"]].concat());
+    let service = json!({"metadata": {"name": "s"}, "spec": {"type": "NodePort", "ports": [{"port": 80}]}});
+    let spec = server.api("services", "default").await.create(&service).await.unwrap()["spec"].take();
+    assert!(
+        spec["clusterIP"].as_str().unwrap().starts_with("192.0.2.") && spec["ports"][0]["nodePort"] == 40000,
+        "{spec}"
+    );
+    let events = server.api("events", "default").await;
+    events.create(&json!({"metadata": {"name": "e"}, "involvedObject": {"namespace": "default"}})).await.unwrap();
+    eventually("the event expires", async || !exists(&events, "e").await).await;
 }
 
 #[tokio::test]

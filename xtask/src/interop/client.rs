@@ -10,7 +10,6 @@ const SUITES: [&str; 3] = ["client", "runtime", "examples"];
 pub async fn run(lab: &Lab) -> Result<Outcome> {
     let mut cargo = workspace::cargo();
     cargo.args(["test", "--workspace", "--no-fail-fast"]).args(SUITES.iter().flat_map(|suite| ["--test", suite]));
-    cargo.args(["--", "--include-ignored"]);
     cargo.env("CORACLE_TEST_KUBECONFIG", lab.server(Side::Reference).await?.kubeconfig());
     let passed = cargo.read().await?.lines().filter(|line| line.ends_with(" ... ok")).count();
     ensure!(passed > 0, "no test ran");

@@ -140,6 +140,6 @@ pub(super) fn holder<'a>(server: &Server, token: &[u8], wanted: &'a [String]) ->
         let [given, wanted] = [given, wanted].map(super::rbac::quoted);
         format!("[{INVALID}, token audiences {given} is invalid for the target audiences {wanted}]")
     })?;
-    token.claims.check(server).map_err(|cause| format!("[{INVALID}, {cause}]"))?;
+    token.claims.check(server, digest).map_err(|cause| format!("[{INVALID}, {cause}]"))?;
     Ok(holder)
 }

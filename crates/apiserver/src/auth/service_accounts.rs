@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, io, sync::Arc};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use coracle_pki::TokenKey;
 use coracle_schema::{text, time};
 use jiff::Timestamp;
@@ -12,8 +13,11 @@ use super::{User, authentication::Digest};
 use crate::{
     Server,
     error::{ApiError, Result},
+    object::Json,
 };
 
+/// The longest that a token can last, 136 years.
+pub(super) const MAX_SECONDS: i64 = 1 << 32;
 const KEY_FILE: &str = "sa.key";
 /// The seconds by which clocks may differ, and for which a token outlives the deletion time of what it is bound to.
 const LEEWAY: i64 = 60;
@@ -148,7 +152,7 @@ impl Claims {
     }
 
     /// Says why the token is not good now, if it is not.
-    pub(super) fn check(&self, server: &Server) -> Result<(), &'static str> {
+    pub(super) fn check(&self, server: &Server, token: Digest) -> Result<(), &'static str> {
         let now = Timestamp::now().as_second();
         self.check_time(now)?;
         let Objects { namespace, account, pod, secret, node, .. } = &self.objects;
@@ -168,13 +172,25 @@ impl Claims {
         let is_in_namespace =
             |collection, object: &Reference| is_there(collection, &format!("{namespace}/{}", object.name), object);
         let holds = is_in_namespace("serviceaccounts", account)
-            && secret.as_ref().is_none_or(|secret| is_in_namespace("secrets", secret))
+            && secret
+                .as_ref()
+                .is_none_or(|secret| is_in_namespace("secrets", secret) && !self.is_replaced(server, secret, token))
             && match (pod, node) {
                 (Some(pod), _) => is_in_namespace("pods", pod),
                 (None, Some(node)) => is_there("nodes", &node.name, node),
                 (None, None) => true,
             };
         if holds { Ok(()) } else { Err("service account token has been invalidated") }
+    }
+
+    /// A token Secret is filled with a token that all but never expires, so taking it out of there must revoke it.
+    fn is_replaced(&self, server: &Server, secret: &Reference, token: Digest) -> bool {
+        let find = || server.store.get("secrets", &format!("{}/{}", self.objects.namespace, secret.name));
+        self.expires - self.issued == MAX_SECONDS
+            && find().map(|stored| stored.value()).is_some_and(|secret| {
+                let kept = BASE64_STANDARD.decode(secret.at("data.token").text()).unwrap_or_default();
+                secret["type"] == "kubernetes.io/service-account-token" && Digest::of(kept) != token
+            })
     }
 
     fn check_time(&self, now: i64) -> Result<(), &'static str> {

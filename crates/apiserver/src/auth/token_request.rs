@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     identity_reviews::GROUP,
-    service_accounts::{Claims, Objects, Reference},
+    service_accounts::{Claims, MAX_SECONDS, Objects, Reference},
     user::account_name,
 };
 use crate::{
@@ -48,7 +48,7 @@ pub(super) fn issue(call: ActionCall<'_>, mut request: Value) -> Result<Value> {
     }
     problems.of_part("spec.expirationSeconds", &spec["expirationSeconds"], |seconds| {
         seconds.within(600..=i64::MAX, "may not specify a duration less than 10 minutes");
-        seconds.within(i64::MIN..=1 << 32, "may not specify a duration larger than 2^32 seconds");
+        seconds.within(i64::MIN..=MAX_SECONDS, "may not specify a duration larger than 2^32 seconds");
     });
     if !problems.is_empty() {
         return Err(ApiError::invalid(GROUP, KIND, "", &problems));

@@ -13,7 +13,8 @@ async fn who_is(client: &Client) -> Value {
     client.all::<SelfSubjectReview>().reading().create(&json!({})).await.unwrap()["status"]["userInfo"].take()
 }
 
-pub async fn apply_tracks_who_owns_a_field() {
+#[tokio::test]
+async fn apply_tracks_who_owns_a_field() {
     let lab = Lab::new().await;
     let intent = |value: &str| json!({"metadata": {"name": "shared"}, "data": {"value": value}});
     assert_eq!(value(&lab.maps.apply("first", &intent("1")).await.unwrap()), "1");
@@ -27,7 +28,8 @@ pub async fn apply_tracks_who_owns_a_field() {
     );
 }
 
-pub async fn a_token_signs_in_its_service_account() {
+#[tokio::test]
+async fn a_token_signs_in_its_service_account() {
     let lab = Lab::new().await;
     let accounts = lab.client.namespaced::<ServiceAccount>(&lab.namespace).reading::<Value>();
     accounts.create(&json!({"metadata": {"name": "robot"}})).await.unwrap();
@@ -45,7 +47,8 @@ pub async fn a_token_signs_in_its_service_account() {
     assert!(client.all::<ServiceAccount>().list().await.unwrap_err().is_forbidden());
 }
 
-pub async fn impersonation_changes_the_user() {
+#[tokio::test]
+async fn impersonation_changes_the_user() {
     let lab = Lab::new().await;
     let (mut config, mut ada) = (lab.config.clone(), Impersonation::new("ada", &["poets", "engineers"]));
     ada.uid = Some("1815".into());

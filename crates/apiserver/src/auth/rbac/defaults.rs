@@ -168,15 +168,16 @@ impl Wanted {
         let metadata = format!(
             r#""f:metadata":{{"f:annotations":{{".":{{}},"f:{AUTOUPDATE}":{{}}}},"f:labels":{{".":{{}},"f:{LABEL}":{{}}{feeds}}}}}"#
         );
-        let own = |content: &str| entry("kube-apiserver", "Update", &format!("{metadata},{content}"));
+        let own = |fields: String| entry("kube-apiserver", "Update", &fields);
         match self.role {
-            Some(_) if self.items.is_empty() => own(r#""f:roleRef":{}"#),
-            Some(_) => own(r#""f:roleRef":{},"f:subjects":{}"#),
+            Some(_) if self.items.is_empty() => own(metadata + r#","f:roleRef":{}"#),
+            Some(_) => own(metadata + r#","f:roleRef":{},"f:subjects":{}"#),
             None if self.is_aggregated => {
                 let filled = entry("clusterrole-aggregation-controller", "Apply", r#""f:rules":{}"#);
-                format!("{filled},{}", own(r#""f:aggregationRule":{".":{},"f:clusterRoleSelectors":{}}"#))
+                let rule = r#""f:aggregationRule":{".":{},"f:clusterRoleSelectors":{}}"#;
+                format!("{filled},{}", own(format!("{rule},{metadata}")))
             }
-            None => own(r#""f:rules":{}"#),
+            None => own(metadata + r#","f:rules":{}"#),
         }
     }
 

@@ -15,6 +15,8 @@
 //! # Ok::<(), coracle_schema::DecodeError>(())
 //! ```
 
+#[cfg(feature = "cel")]
+pub mod cel;
 pub mod json;
 pub mod names;
 mod normalize;

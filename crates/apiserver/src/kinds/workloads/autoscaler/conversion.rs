@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::Conversion;
-use crate::object::{Json, Object};
+use super::{DEFAULT_CPU_PERCENT, cpu_target};
+use crate::{
+    kinds::Conversion,
+    object::{Json, Object},
+};
 
 pub(crate) const CONVERSION: Conversion = Conversion::Builtin { to_storage: to_v2, from_storage: to_v1 };
 
@@ -11,7 +14,7 @@ const METRICS: &str = "autoscaling.alpha.kubernetes.io/metrics";
 const CURRENT_METRICS: &str = "autoscaling.alpha.kubernetes.io/current-metrics";
 const CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";
 const BEHAVIOR: &str = "autoscaling.alpha.kubernetes.io/behavior";
-const DEFAULT_CPU_PERCENT: i64 = 80;
+pub(super) const ANNOTATIONS: [&str; 4] = [METRICS, CURRENT_METRICS, CONDITIONS, BEHAVIOR];
 
 /// The paths, in `v2` and in `v1`, of each field of a metric's source. `side` is `target` or `current`.
 fn renames(source: &str, side: &str) -> Vec<(String, String)> {
@@ -115,7 +118,7 @@ fn to_v1(scaler: &mut Value) {
 }
 
 fn to_v2(scaler: &mut Value) {
-    let [metrics, current, conditions, behavior] = [METRICS, CURRENT_METRICS, CONDITIONS, BEHAVIOR].map(|key| {
+    let [metrics, current, conditions, behavior] = ANNOTATIONS.map(|key| {
         serde_json::from_str::<Value>(scaler.meta_mut().child("annotations").unset(key).text()).unwrap_or_default()
     });
     let converted =
@@ -133,12 +136,4 @@ fn to_v2(scaler: &mut Value) {
     scaler.set_at("spec.behavior", recase(&behavior, u8::to_ascii_lowercase));
     scaler.set_at("status.currentMetrics", current);
     scaler.set_at("status.conditions", conditions);
-}
-
-fn cpu_target(percent: i64) -> Value {
-    json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}}})
-}
-
-pub(super) fn default_metrics() -> Value {
-    json!([cpu_target(DEFAULT_CPU_PERCENT)])
 }

@@ -78,10 +78,12 @@ impl ClusterFlags {
         }
         options.service_routes = self.service_routes;
         if let Some(ranges) = &self.service_cluster_ip_range {
-            options.service_ranges = options.service_ranges.with_cluster_ips(ranges)?;
+            options.service_ranges =
+                options.service_ranges.with_cluster_ips(ranges).context("--service-cluster-ip-range")?;
         }
         if let Some(range) = &self.service_node_port_range {
-            options.service_ranges = options.service_ranges.with_node_ports(range)?;
+            options.service_ranges =
+                options.service_ranges.with_node_ports(range).context("--service-node-port-range")?;
         }
         options.event_ttl = self.event_ttl.unwrap_or(options.event_ttl);
         let authentication = &mut options.authentication;

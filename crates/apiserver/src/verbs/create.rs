@@ -68,9 +68,8 @@ impl Collection<'_> {
             let transaction = resource.rules.claim(server, Some(&mut object), None, request.dry_run, transaction)?;
             self.validate(&object, &write, warnings)?;
             let transaction = admission::validate(server, &attempt, Some(&object), transaction, warnings).await?;
-            if !request.dry_run
-                && object.meta()["resourceVersion"].text().parse().is_ok_and(|revision: u64| revision > 0)
-            {
+            let given_version = object.meta()["resourceVersion"].text().parse().unwrap_or(0);
+            if !request.dry_run && given_version > 0 {
                 let message = "resourceVersion should not be set on objects to be created";
                 return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
             }
@@ -85,7 +84,7 @@ impl Collection<'_> {
             let object = self.for_storage(object).await?;
             let bytes = encode_within(&object, 0)?;
             if request.dry_run {
-                return Ok(Arc::new(Stored::transient(&object, 0)));
+                return Ok(Arc::new(Stored::transient(&object, given_version)));
             }
             if let Some(stored) = self.put(transaction.when(key.clone(), None), key, bytes).await? {
                 return Ok(stored);

@@ -119,7 +119,7 @@ fn flags_that_cannot_be_honoured_are_refused() {
         (&["--enable-garbage-collector=false", "--controllers", "garbagecollector"], "both turned off and named"),
         (&["--enable-admission-plugins", "NodeRestriction"], "lacks the admission plugin NodeRestriction"),
         (&["--service-route", "hook=127.0.0.1"], "NAMESPACE/NAME=HOST:PORT"),
-        (&["--service-cluster-ip-range", "10.0.0.0"], "10.0.0.0"),
+        (&["--service-cluster-ip-range", "10.0.0.0"], "--service-cluster-ip-range: expected a CIDR"),
         (&["--event-ttl", "soon"], "must be a duration"),
         (&["--token-auth-file", "/no/such/file"], "cannot read"),
         (&["--store", "tape"], "invalid value 'tape'"),

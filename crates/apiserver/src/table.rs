@@ -30,6 +30,10 @@ impl Column {
         Self { data_type, ..self }
     }
 
+    pub(crate) const fn showing(self, cell: fn(&Value, Timestamp) -> Value) -> Self {
+        Self { cell, ..self }
+    }
+
     pub(crate) const fn wide(self) -> Self {
         Self { priority: 1, ..self }
     }

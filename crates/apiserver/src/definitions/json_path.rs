@@ -8,6 +8,7 @@ use crate::object::Json;
 
 /// Values that one search may look at. Descents and unions multiply.
 const MAX_VISITS: usize = 1 << 18;
+const MAX_STEPS: usize = 256;
 
 pub(super) struct JsonPath(Vec<Step>);
 
@@ -33,7 +34,7 @@ type Comparison = fn(Ordering) -> bool;
 impl JsonPath {
     pub(super) fn parse(mut text: &str) -> Option<Self> {
         let mut steps = Vec::new();
-        loop {
+        for _ in 0..MAX_STEPS {
             text = text.trim_start_matches([' ', '@', '$']);
             let (step, rest) = if text.is_empty() || text.starts_with('}') {
                 return Some(Self(steps));
@@ -54,6 +55,7 @@ impl JsonPath {
             steps.push(step);
             text = rest;
         }
+        None
     }
 
     /// `None` also if the path does not fit the value, as with an index past the end.
@@ -104,7 +106,7 @@ fn subscript(text: &str) -> Option<Step> {
     }
 }
 
-/// A filter ends at the first parenthesis outside quotes, so filters do not nest.
+/// A filter ends at the first parenthesis outside quotes. Filters do not nest.
 fn filter(text: &str) -> Option<(Step, &str)> {
     let mut quote = None;
     let end = text.find(|c| {
@@ -115,7 +117,8 @@ fn filter(text: &str) -> Option<(Step, &str)> {
         }
         c == ')' && quote.is_none()
     })?;
-    let (condition, rest) = (&text[..end], text[end..].strip_prefix(")]")?);
+    let (condition, rest) =
+        (Some(&text[..end]).filter(|condition| !condition.contains("[?("))?, text[end..].strip_prefix(")]")?);
     let is_operator = |c| "!<>=".contains(c);
     let Some(start) = condition.find(is_operator) else {
         return Some((Step::Filter(JsonPath::parse(condition)?, None), rest));

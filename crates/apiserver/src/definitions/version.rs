@@ -86,7 +86,16 @@ impl CustomVersion {
     }
 
     pub(crate) fn source(&self) -> &Value {
-        self.parts().source.get_or_init(|| outline::schema(self.stored(), self.index))
+        self.source_at(self.index)
+    }
+
+    /// The `openAPIV3Schema` of any of the definition's versions, served or not.
+    pub(crate) fn source_of(&self, api_version: &str) -> Option<&Value> {
+        Some(self.source_at(self.sibling(|other| other == api_version)?.index))
+    }
+
+    fn source_at(&self, index: usize) -> &Value {
+        self.defined.versions[index].source.get_or_init(|| outline::schema(self.stored(), index))
     }
 
     pub(super) fn schema(&self) -> &Schema {

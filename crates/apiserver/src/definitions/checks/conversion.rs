@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::{
     definitions::{conversion, naming},
+    kinds::admission_kinds::validate_client_config,
     object::Json,
     validation::Problems,
 };
@@ -30,7 +31,7 @@ pub(super) fn check(spec: &Value, old: Option<&Value>, problems: &mut Problems) 
     if config.is_null() {
         problems.required(CONFIG, "required when strategy is set to Webhook");
     } else {
-        //CLIENTCONFIG
+        validate_client_config(CONFIG, config, problems);
     }
     // A new definition may wait for its bundle, and is not established until then.
     if old.is_some_and(|old| naming::is_established(old) && conversion::has_usable_bundle(&old["spec"]))

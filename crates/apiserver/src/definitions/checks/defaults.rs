@@ -4,7 +4,7 @@ use coracle_schema::{Message, Path};
 use serde_json::{Value, json};
 
 use crate::{
-    definitions::schema::{Budget, EMBEDDED, Patterns, RESOURCE_FIELDS, Schema},
+    definitions::schema::{Budget, EMBEDDED, Patterns, RESOURCE_FIELDS, Schema, with_plain_numbers},
     object::Json,
     validation::Problems,
 };
@@ -60,7 +60,7 @@ impl Walk<'_> {
             }
         }
         if self.problems.passes(|problems| problems.under(field, |found| schema.validate_embedded(&default, found))) {
-            schema.validate((&default, None), field, self.budget, self.problems);
+            schema.validate((&with_plain_numbers(given.clone()), None), field, self.budget, self.problems);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A schema is structural if it gives every field one type, outside its alternatives, which only add constraints.
 
+use std::ptr;
+
 use coracle_schema::Path;
 use serde_json::{Value, json};
 
@@ -66,21 +68,22 @@ impl Walk<'_> {
                 self.node(others, Level::Field, &path);
             }
         }
-        self.constraints(schema, true, path);
+        self.constraints(schema, &[&schema["anyOf"], &schema["allOf"][0]["anyOf"]], path);
         check_type(schema, level, path, self.problems);
         if level == Level::Root || schema[EMBEDDED] == true {
             check_resource(schema, level, path, self.problems);
         }
     }
 
-    /// The one place for a type in a branch is the usual spelling of an integer or a string.
-    fn constraints(&mut self, schema: &Value, may_spell_types: bool, path: &Path<'_>) {
-        let spells_types = may_spell_types
-            && schema.get("anyOf").is_some_and(|any| *any == json!([{"type": "integer"}, {"type": "string"}]));
+    /// The one use of a type in a branch is to spell out an integer or a string, in one of the `spellings`.
+    fn constraints(&mut self, schema: &Value, spellings: &[&Value], path: &Path<'_>) {
+        let spelling = schema.get("anyOf").filter(|any| {
+            spellings.iter().any(|allowed| ptr::eq(*allowed, *any))
+                && **any == json!([{"type": "integer"}, {"type": "string"}])
+        });
         each_branch(schema, path, |branch, path| {
-            let is = |other: &Value| std::ptr::eq(branch, other);
-            if !(spells_types && schema["anyOf"].items().iter().any(is)) {
-                self.branch(branch, may_spell_types && is(&schema["allOf"][0]), path);
+            if !spelling.is_some_and(|any| any.items().iter().any(|typed| ptr::eq(typed, branch))) {
+                self.branch(branch, spellings, path);
             }
         });
         if let Some(Err(cause)) = schema["pattern"].as_str().map(|pattern| self.patterns.get(pattern)) {
@@ -89,17 +92,17 @@ impl Walk<'_> {
         }
     }
 
-    fn branch(&mut self, branch: &Value, may_spell_types: bool, path: &Path<'_>) {
-        self.constraints(branch, may_spell_types, path);
+    fn branch(&mut self, branch: &Value, spellings: &[&Value], path: &Path<'_>) {
+        self.constraints(branch, spellings, path);
         if let Some(items) = branch.get("items") {
-            self.branch(items, false, &path.field("items"));
+            self.branch(items, &[], &path.field("items"));
         }
         for (name, property) in branch["properties"].entries() {
             let properties = path.field("properties");
             if name == "metadata" {
                 self.problems.forbidden(properties.key(name), "must not be specified in a nested context");
             }
-            self.branch(property, false, &properties.key(name));
+            self.branch(property, &[], &properties.key(name));
         }
         for (keyword, absent) in NOT_IN_BRANCHES {
             if branch.get(keyword).is_some_and(|value| keyword != "additionalProperties" || value != false) {

@@ -1,6 +1,6 @@
 //! The checks of a definition's versions, and of what each has.
 
-use std::collections::HashSet;
+use std::{cell::OnceCell, collections::HashSet};
 
 use coracle_schema::Path;
 use serde_json::Value;
@@ -52,8 +52,20 @@ pub(super) fn check(spec: &Value, old: Option<&Value>, problems: &mut Problems) 
             check_column(&format!("{path}[{index}]"), column, problems);
         }
     }
-    for (path, version) in distinct(versions, "selectableFields", "selectableFields") {
-        check_selectable(&path, version, problems);
+    let sharing = OnceCell::new();
+    for (path, version) in distinct(versions, "selectableFields", "selectableFields")
+        .into_iter()
+        .filter(|(_, version)| !version["selectableFields"].is_null())
+    {
+        // Kubernetes looks for the schema only on the level where it keeps the fields.
+        match sharing.get_or_init(|| (is_shared(versions, "selectableFields"), is_shared(versions, "schema"))) {
+            (true, false) => problems.invalid(path, &"".into(), "may only be set when validations.schema is included"),
+            (false, true) => {
+                let detail = "may only be set when `version.schema.openAPIV3Schema` is not included";
+                problems.invalid(path, &"".into(), detail);
+            }
+            _ => check_selectable(&path, version, problems),
+        }
     }
 }
 

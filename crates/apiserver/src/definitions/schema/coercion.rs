@@ -158,7 +158,7 @@ fn make_plain(value: &mut Value) -> bool {
     whole.map(|whole| *value = (whole as i64).into()).is_some()
 }
 
-pub(super) fn with_plain_numbers(mut value: Value) -> Value {
+pub(crate) fn with_plain_numbers(mut value: Value) -> Value {
     Dropped::default().value(None, &mut value, &Path::ROOT, true);
     value
 }

@@ -1,11 +1,14 @@
 //! The checks that Kubernetes adds to OpenAPI: unique list items, and embedded resources.
 
-use std::{collections::HashMap, hash::Hash};
+use std::{
+    collections::{BTreeSet, HashMap},
+    hash::Hash,
+};
 
 use coracle_schema::{Path, names};
 use serde_json::{Value, json};
 
-use super::{ListType, Schema};
+use super::{ListType, Others, Schema};
 use crate::{
     kinds::Traits,
     metadata,
@@ -13,8 +16,8 @@ use crate::{
     validation::Problems,
 };
 
-pub(super) fn list_key<'a>(keys: &[Box<str>], item: &'a Value) -> Vec<Option<&'a Value>> {
-    keys.iter().map(|key| item.get(&**key)).collect()
+pub(super) fn list_key<'a>(keys: &BTreeSet<Box<str>>, item: &'a Value) -> Vec<(&'a String, &'a Value)> {
+    item.entries().filter(|(name, _)| keys.contains(name.as_str())).collect()
 }
 
 impl Schema {
@@ -43,7 +46,7 @@ impl Schema {
         for (name, field) in value.entries().filter(|(_, field)| has_parts(field)) {
             match (self.properties.get(name.as_str()), &self.others) {
                 (Some(property), _) => property.visit(field, &path.field(name), check),
-                (None, super::Others::Each(each)) => each.visit(field, &path.key(name), check),
+                (None, Others::Each(each)) => each.visit(field, &path.key(name), check),
                 _ => {}
             }
         }
@@ -63,12 +66,12 @@ fn repeats<K: Eq + Hash>(keys: impl Iterator<Item = K>) -> impl Iterator<Item = 
     })
 }
 
-fn validate_map_list(keys: &[Box<str>], items: &[Value], path: &Path<'_>, problems: &mut Problems) {
+fn validate_map_list(keys: &BTreeSet<Box<str>>, items: &[Value], path: &Path<'_>, problems: &mut Problems) {
     if let Some(index) = items.iter().position(|item| !item.is_object() && !item.is_null()) {
         return problems.invalid(path.index(index), &items[index], "must be an object for an array of list-type map");
     }
     for index in repeats(items.iter().map(|item| list_key(keys, item))) {
-        let key = keys.iter().filter_map(|key| Some((&**key, items[index].get(&**key)?.clone())));
+        let key = list_key(keys, &items[index]).into_iter().map(|(name, value)| (name, value.clone()));
         problems.duplicate(path.index(index), &key.collect());
     }
 }

@@ -1,14 +1,15 @@
 //! Checking a value against the keywords of OpenAPI. An update may leave as it is what no longer passes.
 
-use std::{collections::HashMap, fmt::Display};
+use std::{cmp::Ordering, collections::HashMap, fmt::Display};
 
 use coracle_schema::Path;
 use serde_json::{Map, Number, Value};
 
-use super::{Constraints, EITHER_TYPE, ListType, Others, Schema, extensions::list_key, nested_field};
+use super::{Bounds, Constraints, EITHER_TYPE, ListType, Others, Schema, extensions::list_key, nested_field};
 use crate::validation::Problems;
 
 const MAX_FINDINGS: usize = 256;
+const MAX_QUOTED_BYTES: usize = 4096;
 /// A step is one byte of text against one position of a pattern.
 const MAX_STEPS: usize = 1 << 28;
 const STEPS_PER_VALUE: usize = 16;
@@ -137,7 +138,7 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn wrong_type(&mut self, path: &Path<'_>, wanted: &str, found: &str) {
-        let found = &found[..found.floor_char_boundary(1024)];
+        let found = quoted(found);
         self.fail(path, || {
             Fault::WrongType(found.into(), format!("{path} in body must be of type {wanted}: {found:?}"))
         });
@@ -187,6 +188,8 @@ impl<'a> Walk<'a, '_> {
         match (schema.type_name, found) {
             ("", _) | ("number", "integer") | (EITHER_TYPE, "integer" | "string") => {}
             (wanted, _) if wanted == found => {}
+            // Kubernetes takes a list for a string that has a format.
+            ("string", "array") if format().is_some() => {}
             (wanted, "null" | "string" | "array") => self.wrong_type(path, wanted, found),
             (wanted, _) => match format() {
                 Some((format, _)) => self.wrong_type(path, format, go_format),
@@ -203,16 +206,18 @@ impl<'a> Walk<'a, '_> {
         match (text.chars().count() as i64, pattern) {
             (count, _) if count > length.max => self.fail(path, || Fault::TooLong(length.max)),
             (count, _) if count < length.min => {
-                self.should(path, text, format_args!("be at least {} chars long", length.min))
+                self.should(path, quoted(text), format_args!("be at least {} chars long", length.min))
             }
             (_, Some(Ok(pattern))) if self.budget.spend(pattern.steps(text)) => match pattern.matches(text) {
                 Ok(true) => {}
-                Ok(false) => self.should(path, text, format_args!("match '{pattern}'")),
+                Ok(false) => self.should(path, quoted(text), format_args!("match '{pattern}'")),
                 Err(cause) => {
-                    self.should(path, text, format_args!("match '{pattern}, but pattern is invalid: {cause}'"))
+                    self.should(path, quoted(text), format_args!("match '{pattern}, but pattern is invalid: {cause}'"))
                 }
             },
-            (_, Some(Err(cause))) => self.should(path, text, format_args!("match a pattern that is invalid: {cause}")),
+            (_, Some(Err(cause))) => {
+                self.should(path, quoted(text), format_args!("match a pattern that is invalid: {cause}"))
+            }
             _ => {}
         }
         if let Some((name, _)) = format.as_ref().filter(|(_, check)| !check(text)) {
@@ -236,10 +241,8 @@ impl<'a> Walk<'a, '_> {
                 self.should(path, number.clone(), format_args!("be a multiple of {factor}"));
             }
         }
-        let limits = [
-            (constraints.minimum, "greater", std::cmp::Ordering::Greater),
-            (constraints.maximum, "less", std::cmp::Ordering::Less),
-        ];
+        let limits =
+            [(constraints.minimum, "greater", Ordering::Greater), (constraints.maximum, "less", Ordering::Less)];
         for (limit, comparison, side) in limits {
             let Some((limit, exclusive)) = limit.map(|(limit, exclusive)| (effective(limit), exclusive)) else {
                 continue;
@@ -264,7 +267,7 @@ impl<'a> Walk<'a, '_> {
         }
     }
 
-    fn count(&mut self, count: usize, bounds: &super::Bounds, noun: &str, path: &Path<'_>) {
+    fn count(&mut self, count: usize, bounds: &Bounds, noun: &str, path: &Path<'_>) {
         if (count as i64) < bounds.min {
             self.should(path, count, format_args!("have at least {} {noun}", bounds.min));
         }
@@ -360,6 +363,11 @@ impl<'a> Walk<'a, '_> {
             self.value(branch, value, None, path);
         }
     }
+}
+
+/// As much of a text as a cause repeats.
+fn quoted(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)]
 }
 
 /// Decimal fractions are not exact in binary: 0.3 is a multiple of 0.1 all the same.

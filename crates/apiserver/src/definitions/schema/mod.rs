@@ -6,8 +6,13 @@ pub(super) mod formats;
 mod keywords;
 mod pattern;
 
-use std::{collections::BTreeMap, fmt::Display, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+    sync::Arc,
+};
 
+pub(super) use coercion::with_plain_numbers;
 pub(super) use keywords::Budget;
 use pattern::Pattern;
 pub(super) use pattern::Patterns;
@@ -64,7 +69,7 @@ enum ListType {
     #[default]
     Atomic,
     Set,
-    Map(Box<[Box<str>]>),
+    Map(BTreeSet<Box<str>>),
 }
 
 struct Constraints {
@@ -90,7 +95,7 @@ struct Bounds {
     max: i64,
 }
 
-fn texts(list: &Value) -> Box<[Box<str>]> {
+fn texts<T: FromIterator<Box<str>>>(list: &Value) -> T {
     list.items().iter().map(|text| text.text().into()).collect()
 }
 
@@ -159,7 +164,7 @@ impl Constraints {
         Some(Self {
             format: source["format"].as_str().and_then(|name| Some((name.into(), formats::named(name)?))),
             pattern: source["pattern"].as_str().map(|pattern| patterns.get(pattern)),
-            choices: source["enum"].items().iter().cloned().map(coercion::with_plain_numbers).collect(),
+            choices: source["enum"].items().iter().cloned().map(with_plain_numbers).collect(),
             required: texts(&source["required"]),
             length: bounds("minLength", "maxLength"),
             items: bounds("minItems", "maxItems"),

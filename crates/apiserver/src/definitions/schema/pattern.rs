@@ -10,6 +10,7 @@ use std::{
 };
 
 use regex::{Regex, RegexBuilder};
+use regex_syntax::ast::ClassAsciiKind;
 
 /// Go's limit on a repetition, and on the product of nested ones.
 const MAX_REPEAT: usize = 1000;
@@ -205,7 +206,7 @@ impl<'a> Translation<'a> {
             flags = self.take(self.rest.find(|c| !"imsU-".contains(c)).unwrap_or(self.rest.len()));
             self.folds_case |= flags.contains('i');
             if self.skip(")") {
-                let _ = write!(self.out, "(?{flags})");
+                self.out.extend((!flags.is_empty()).then(|| format!("(?{flags})")));
                 return Ok(());
             } else if !self.skip(":") {
                 return Err(format!("invalid or unsupported Perl syntax: `(?{flags:.256}{:.1}`", self.rest));
@@ -222,7 +223,11 @@ impl<'a> Translation<'a> {
         while class.len() == empty || !self.skip("]") {
             let ahead = &self.rest[..self.rest.floor_char_boundary("[:^xdigit:]".len())];
             if let Some(end) = ahead.strip_prefix("[:").and_then(|name| name.find(":]")) {
-                class += self.take(end + "[::]".len());
+                let named = self.take(end + "[::]".len());
+                if ClassAsciiKind::from_name(named.trim_matches(['[', ':', '^', ']'])).is_none() {
+                    return Err(format!("invalid character class range: `{named}`"));
+                }
+                class += named;
                 continue;
             }
             match self.member(start)? {
@@ -275,6 +280,9 @@ impl<'a> Translation<'a> {
             'p' | 'P' => {
                 let name = self.braced(1);
                 let (not, name) = name.strip_prefix('^').map_or(("", name), |name| ("^", name));
+                if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+                    return Err(format!(r"invalid character class range: `\{letter}{{{name:.256}}}`"));
+                }
                 return Ok(Escaped::Class(format!(r"[{not}\{letter}{{{name}}}]"), UNICODE_CLASS_WEIGHT));
             }
             'x' => code(self.braced(2), 16),

@@ -49,9 +49,9 @@ pub(super) async fn call(
     if converted.len() != originals.len() {
         return Err(format!("{subject} returned {} objects, expected {}", converted.len(), originals.len()));
     }
-    for (index, (object, original)) in converted.iter_mut().zip(originals).enumerate() {
+    for (object, original) in converted.iter_mut().zip(originals) {
         check_identity(object, original, api_version)
-            .map_err(|cause| format!("{subject} returned invalid object at index {index}: {cause}"))?;
+            .map_err(|cause| format!("{subject} returned invalid object: {cause}"))?;
         restore_metadata(object, original).map_err(|cause| format!("{subject} returned invalid metadata: {cause}"))?;
     }
     Ok(converted)

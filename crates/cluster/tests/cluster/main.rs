@@ -1,4 +1,5 @@
 //! The controllers, in a whole cluster.
 
 mod access;
+mod conversion;
 mod protection;

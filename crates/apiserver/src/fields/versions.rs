@@ -16,18 +16,17 @@ use crate::{
     verbs::Collection,
 };
 
-/// The versions of a collection's kind, for a write to one part. Most objects have managers in just one, so the others are found on demand.
+/// The versions of a collection's kind, for a write to one part.
 pub(super) struct Siblings<'a> {
     collection: Collection<'a>,
     part: Part,
+    /// Most objects have managers in just one version, and never need it.
     catalog: OnceLock<Arc<Catalog>>,
-    /// `spec.versions` of a custom resource's definition, which also has those that are not served.
-    defined: OnceLock<Value>,
 }
 
 impl<'a> Siblings<'a> {
     pub(super) fn of(collection: Collection<'a>, part: Part) -> Self {
-        Self { collection, part, catalog: OnceLock::new(), defined: OnceLock::new() }
+        Self { collection, part, catalog: OnceLock::new() }
     }
 
     /// The two groups that serve Events do not know each other's managers.
@@ -39,13 +38,6 @@ impl<'a> Siblings<'a> {
         let (group, version) = split_api_version(api_version);
         let sibling = self.catalog.get_or_init(|| server.catalog()).resource(group, version, &resource.plural)?;
         (sibling.group == resource.group).then_some(sibling)
-    }
-
-    fn unserved_schema(&self, api_version: &str) -> Option<&Value> {
-        let (resource, (group, name)) = (self.collection.resource, split_api_version(api_version));
-        let definition = resource.definition.as_ref().filter(|_| group == resource.group)?;
-        let versions = self.defined.get_or_init(|| definition.value().unset("spec").unset("versions"));
-        Some(versions.items().iter().find(|version| version["name"] == name)?.at("schema.openAPIV3Schema"))
     }
 
     async fn converted(&self, mut object: Value, api_version: &str) -> Result<Value> {
@@ -69,14 +61,13 @@ impl<'a> Siblings<'a> {
 
 impl Versions for Siblings<'_> {
     fn topology(&self, api_version: &str) -> Option<Topology<'_>> {
-        match self.served(api_version) {
-            Some(Resource { message: Some(message), .. }) => Some(Topology::of_message(message)),
-            Some(custom) => Some(custom.schema().map_or(Topology::DEDUCED, Topology::of_schema)),
-            None => self.unserved_schema(api_version).map(Topology::of_schema),
+        match &self.collection.resource.custom {
+            Some(custom) => custom.source_of(api_version).map(Topology::of_schema),
+            None => self.served(api_version)?.message.map(Topology::of_message),
         }
     }
 
-    /// For a custom resource, Kubernetes lets even the fields that a path ignores conflict with another version's owners.
+    /// In a custom resource, even the fields that a path ignores conflict with their owners in other versions.
     fn scope(&self, api_version: &str) -> Scope<'_> {
         match self.collection.resource {
             custom @ Resource { message: None, .. } if custom.api_version != api_version => Scope::ALL,

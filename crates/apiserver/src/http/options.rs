@@ -201,30 +201,7 @@ pub(super) fn delete<'a>(call: &Call<'a>, body: Option<(Format, &[u8])>) -> Resu
             "preconditions": {"uid": query.all("uid").next(), "resourceVersion": query.all("resourceVersion").next()},
         }),
     };
-    let (policy, orphan) = (options["propagationPolicy"].as_str(), options["orphanDependents"].as_bool());
-    let mut problems = Problems::default();
-    if let Some(policy) = policy {
-        if orphan.is_some() {
-            let detail = "orphanDependents and deletionPropagation cannot be both set";
-            problems.invalid("propagationPolicy", &policy.into(), detail);
-        }
-        problems.one_of("propagationPolicy", policy, &["Foreground", "Background", "Orphan"]);
-    }
-    let dry_run = dry_run(&options["dryRun"], &mut problems);
-    verdict("DeleteOptions", &problems)?;
-    let propagation = match (policy, orphan) {
-        (Some("Orphan"), _) | (_, Some(true)) => Some(Propagation::Orphan),
-        (Some("Foreground"), _) => Some(Propagation::Foreground),
-        (Some(_), _) | (_, Some(false)) => Some(Propagation::Background),
-        (None, None) => None,
-    };
-    let grace_period = options["gracePeriodSeconds"].as_i64();
-    let precondition = |name: &str| options["preconditions"][name].as_str().map(String::from);
-    let deletion = DeleteOptions {
-        wishes: Wishes { grace_period, propagation, legacy_cascade: orphan == Some(false) },
-        uid: precondition("uid"),
-        resource_version: precondition("resourceVersion"),
-    };
+    let (deletion, dry_run) = DeleteOptions::read(&options)?;
     delete_message().normalize(&mut options).map_err(ApiError::bad_request)?;
     options.set("apiVersion", "meta.k8s.io/v1");
     options.set("kind", "DeleteOptions");
@@ -232,6 +209,37 @@ pub(super) fn delete<'a>(call: &Call<'a>, body: Option<(Format, &[u8])>) -> Resu
         options.unset("preconditions");
     }
     Ok((Request { user: call.user, manager: agent(call), dry_run, options, is_admitted: false }, deletion))
+}
+
+impl DeleteOptions {
+    /// Checks a `DeleteOptions` object. Also returns whether it asks for a dry run.
+    pub(crate) fn read(options: &Value) -> Result<(Self, bool)> {
+        let (policy, orphan) = (options["propagationPolicy"].as_str(), options["orphanDependents"].as_bool());
+        let mut problems = Problems::default();
+        if let Some(policy) = policy {
+            if orphan.is_some() {
+                let detail = "orphanDependents and deletionPropagation cannot be both set";
+                problems.invalid("propagationPolicy", &policy.into(), detail);
+            }
+            problems.one_of("propagationPolicy", policy, &["Foreground", "Background", "Orphan"]);
+        }
+        let dry_run = dry_run(&options["dryRun"], &mut problems);
+        verdict("DeleteOptions", &problems)?;
+        let propagation = match (policy, orphan) {
+            (Some("Orphan"), _) | (_, Some(true)) => Some(Propagation::Orphan),
+            (Some("Foreground"), _) => Some(Propagation::Foreground),
+            (Some(_), _) | (_, Some(false)) => Some(Propagation::Background),
+            (None, None) => None,
+        };
+        let grace_period = options["gracePeriodSeconds"].as_i64();
+        let precondition = |name: &str| options["preconditions"][name].as_str().map(String::from);
+        let deletion = Self {
+            wishes: Wishes { grace_period, propagation, legacy_cascade: orphan == Some(false) },
+            uid: precondition("uid"),
+            resource_version: precondition("resourceVersion"),
+        };
+        Ok((deletion, dry_run))
+    }
 }
 
 fn delete_message() -> &'static Message {

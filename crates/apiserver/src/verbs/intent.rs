@@ -12,6 +12,9 @@ use crate::{
     scale,
 };
 
+/// What a patch finds as the replicas of a custom resource that has none, and must replace.
+const UNSET_REPLICAS: i32 = i32::MIN;
+
 impl Collection<'_> {
     /// Both `live` and the result are whole objects in the request's version, even for the scale.
     pub(super) async fn wanted(
@@ -51,7 +54,11 @@ impl Collection<'_> {
         warnings: &mut Vec<String>,
     ) -> Result<Value> {
         let (paths, expected) = (self.resource.rules.scale(), Expected::of(self.resource, Part::Scale));
-        let old = paths.view(live);
+        let (mut old, is_unset) =
+            (paths.view(live), self.resource.message.is_none() && live.at(&paths.wanted).is_null());
+        if is_unset {
+            old.set_at("spec.replicas", UNSET_REPLICAS);
+        }
         let updated = async |new: Value| tracker.update_scale(live, &old, &new).await.map(|record| (new, record));
         let (mut new, record) = match edit {
             Edit::Replace(new) => updated(new.clone()).await?,
@@ -60,6 +67,12 @@ impl Collection<'_> {
         };
         check_name(&new, name)?;
         self.place(&mut new)?;
+        if is_unset && *new.at("spec.replicas") == UNSET_REPLICAS {
+            return Err(ApiError::bad_request(format_args!(
+                "the spec replicas field \".{}\" cannot be empty",
+                paths.wanted
+            )));
+        }
         scale::validate(&new)?;
         let mut object = paths.apply(&new, live);
         self.check_uid(&object, live)?;

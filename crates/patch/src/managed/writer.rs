@@ -168,8 +168,13 @@ impl<'a, V: Versions> Writer<'a, V> {
             if !changes.contains_key(api_version)
                 && let Some(topology) = self.versions.topology(api_version)
             {
-                let (old, new) =
-                    (view(self.versions, old, api_version).await?, view(self.versions, new, api_version).await?);
+                // Metadata is the same in every version, so a finalizer can be cleared while conversion is broken.
+                let (old, new) = match differ_only_in_metadata(old, new) {
+                    true => (Cow::Borrowed(old), Cow::Borrowed(new)),
+                    false => {
+                        (view(self.versions, old, api_version).await?, view(self.versions, new, api_version).await?)
+                    }
+                };
                 changes.insert(
                     api_version.clone(),
                     Changes::between(topology, &old, &new, self.versions.scope(api_version)),
@@ -193,6 +198,11 @@ impl<'a, V: Versions> Writer<'a, V> {
         }
         Conflicts::new(contested).map_or(Ok(()), |conflicts| Err(Error::Conflicts(conflicts)))
     }
+}
+
+fn differ_only_in_metadata(old: &Value, new: &Value) -> bool {
+    let names = [old, new].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+    names.filter(|name| *name != "metadata").all(|name| old.get(name) == new.get(name))
 }
 
 fn disown(managers: &mut Managers, changes: &ChangesByVersion) {

@@ -3,6 +3,7 @@
 mod basics;
 mod topologies;
 mod tracking;
+mod webhooks;
 
 use std::fmt::Display;
 

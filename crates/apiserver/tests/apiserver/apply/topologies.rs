@@ -90,3 +90,22 @@ async fn only_an_apply_is_refused_for_a_null_that_the_schema_forbids() {
     );
     apply(&api, format!("{WIDGETS}/a"), "ada", object).await.invalid(&["spec.plain"]);
 }
+
+#[tokio::test]
+async fn a_scale_owns_the_field_that_its_definition_names() {
+    let api = Api::start().await;
+    let mut definition = widget_definition();
+    definition["spec"]["versions"][0]["subresources"]["scale"] =
+        json!({"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"});
+    api.create(DEFINITIONS, definition).await;
+    let scale = |patch| api.patch(format!("{WIDGETS}/a/scale"), patch).query("fieldManager", "editor");
+    send(&api, "ada", json!({})).await.expect(201);
+    assert_eq!(
+        scale(json!({})).await.refused(400, "BadRequest")["message"],
+        r#"the spec replicas field ".spec.size" cannot be empty"#
+    );
+    send(&api, "ada", json!({"size": 1})).await.ok();
+    scale(json!({"spec": {"replicas": 2}})).await.ok();
+    assert_eq!(owners(&api.get(format!("{WIDGETS}/a")).await.ok())["editor/scale"], json!({"f:spec": {"f:size": {}}}));
+    assert_eq!(contested(send(&api, "ada", json!({"size": 1})).await), [".spec.size"]);
+}

@@ -77,3 +77,12 @@ async fn the_record_of_the_deepest_object_can_be_sent_back() {
     let created = api.create(WIDGETS, widget("a").with(json!({"spec": deep}))).await;
     assert_eq!(api.put(format!("{WIDGETS}/a"), created.clone()).await.ok(), created);
 }
+
+#[tokio::test]
+async fn a_record_that_would_make_an_object_too_large_is_dropped_unless_it_is_an_applys() {
+    let api = Api::start().await;
+    api.create(DEFINITIONS, widget_definition()).await;
+    let object = widget("a").with(json!({"spec": {"k".repeat(2 << 20): 1}}));
+    assert_eq!(owners(&api.create(WIDGETS, object.with(named("b"))).await), json!({}));
+    apply(&api, format!("{WIDGETS}/a"), "ada", object).await.refused(413, "RequestEntityTooLarge");
+}

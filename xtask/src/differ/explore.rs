@@ -152,8 +152,11 @@ impl<'a> Explorer<'a> {
     fn update(&mut self, valid: &Value) -> (Case, Option<FieldId>) {
         // Outside a namespace, a field such as `globalDefault` would reach other requests.
         let mut object = if self.kind.facts.namespaced { valid.clone() } else { self.base() };
-        // The garbage collector would race the update.
+        // Controllers would race the update to delete an object whose owner or service account does not exist.
         remove(&mut object, "/metadata/ownerReferences");
+        if object["type"] == "kubernetes.io/service-account-token" {
+            remove(&mut object, "/type");
+        }
         let (subresource, path) = SUBRESOURCES[self.rng.usize(..SUBRESOURCES.len())];
         let served = self.kind.facts.subresources.iter().any(|facts| facts.name == subresource);
         let subresource = (served && self.rng.u8(..3) > 0).then_some(subresource);

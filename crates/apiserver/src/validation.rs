@@ -9,7 +9,6 @@ mod selectors;
 use std::fmt::{self, Display};
 
 pub(crate) use field::Field;
-pub(crate) use selectors::validate_label_selector;
 use serde_json::{Value, json};
 
 use crate::object::Json;

@@ -1,11 +1,14 @@
 //! APIServices are stored, so that charts which hold one install. No request is ever passed on to their Service.
 
 use coracle_schema::{names, time};
+use coracle_store::Transaction;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Part, Rules, Write};
 use crate::{
+    Server,
+    error::Result,
     object::{Json, Object},
     table::{AGE, Column, NAME},
     validation::{Field, Problems, conditions::STATUSES},
@@ -14,19 +17,26 @@ use crate::{
 pub(super) struct ApiService;
 
 impl Rules for ApiService {
-    fn prepare(&self, api: &mut Value, write: &Write<'_>) {
-        let (status, reason, message) = match api.at("spec.service") {
-            Value::Null => ("True", "Local", "Local APIServices are always available"),
-            _ => ("False", "AggregationNotSupported", "Coracle does not pass requests on to other API servers"),
-        };
-        if write.part == Part::Main && api.condition("Available")["reason"] != reason {
-            let available = json!({
-                "type": "Available", "status": status, "reason": reason, "message": message,
-                "lastTransitionTime": time::format(Timestamp::now()),
-            });
-            let others = api.at("status.conditions").items().iter().filter(|other| other["type"] != "Available");
-            api.set_at("status.conditions", others.cloned().chain([available]).collect::<Value>());
+    /// Kubernetes judges a remote API only once it is stored, so a dry run shows no verdict.
+    fn claim(
+        &self,
+        _: &Server,
+        api: Option<&mut Value>,
+        _: Option<&Value>,
+        dry_run: bool,
+        transaction: Transaction,
+    ) -> Result<Transaction> {
+        match api {
+            Some(api) if api.at("spec.service").is_null() => {
+                set_availability(api, "True", "Local", "Local APIServices are always available");
+            }
+            Some(api) if !dry_run => {
+                let message = "Coracle does not pass requests on to other API servers";
+                set_availability(api, "False", "AggregationNotSupported", message);
+            }
+            _ => {}
         }
+        Ok(transaction)
     }
 
     fn validate(&self, api: &Value, write: &Write<'_>, problems: &mut Problems) {
@@ -56,6 +66,17 @@ impl Rules for ApiService {
                 AGE,
             ]
         }
+    }
+}
+
+fn set_availability(api: &mut Value, status: &str, reason: &str, message: &str) {
+    if api.condition("Available")["status"] != status {
+        let available = json!({
+            "type": "Available", "status": status, "reason": reason, "message": message,
+            "lastTransitionTime": time::format(Timestamp::now()),
+        });
+        let others = api.at("status.conditions").items().iter().filter(|other| other["type"] != "Available");
+        api.set_at("status.conditions", others.cloned().chain([available]).collect::<Value>());
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Rules, Write};
 use crate::{
-    object::Json,
+    object::{Json, Object},
     validation::{Field, Problems, resources},
 };
 
@@ -19,6 +19,13 @@ const ORDER: [([&str; 3], [&str; 2]); 6] = [
     (["min", "default", "default"], ["min", "default"]),
     (["default", "max", "default"], ["default", "max"]),
 ];
+
+/// Alone among the kinds, it needs no name.
+pub(super) fn default_name(range: &mut Value) {
+    if range.meta()["generateName"].is_null() {
+        range.meta_mut().set_default("name", uuid::Uuid::new_v4().to_string());
+    }
+}
 
 pub(super) fn default_item(item: &mut Value) {
     if item["type"] == "Container" {

@@ -13,7 +13,6 @@ mod limit_range;
 pub(crate) mod namespace;
 pub(crate) mod network;
 mod node;
-mod node_labels;
 mod priority_class;
 mod resource_quota;
 mod rules;

@@ -34,8 +34,7 @@ pub(crate) async fn create_system_namespaces(server: &Server) -> Result<()> {
 
 pub(super) fn defaults(namespace: &mut Value) {
     let name = namespace.name().to_owned();
-    // An invalid name is reported once, as a name.
-    if !name.is_empty() && names::label_value(&name).is_empty() {
+    if !name.is_empty() {
         namespace.meta_mut().child("labels").set("kubernetes.io/metadata.name", name);
     }
     namespace.child("status").set_default("phase", "Active");

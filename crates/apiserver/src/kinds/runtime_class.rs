@@ -3,11 +3,14 @@ use std::collections::HashSet;
 use coracle_schema::names;
 use serde_json::Value;
 
-use super::{Rules, Write, cells, node_labels};
+use super::{
+    Rules, Write, cells,
+    workloads::{node_label_deprecation, validate_overhead, validate_tolerations},
+};
 use crate::{
     object::Json,
     table::{AGE, Column, NAME},
-    validation::{Field, Problems, resources},
+    validation::Problems,
 };
 
 pub(super) struct RuntimeClass;
@@ -16,10 +19,10 @@ impl Rules for RuntimeClass {
     fn validate(&self, class: &Value, write: &Write<'_>, problems: &mut Problems) {
         problems.of(class, |class| {
             class.get("handler").format(names::dns_label);
-            validate_overhead(class.get("overhead"));
+            validate_overhead(class.get("overhead").holding(class.at("overhead.podFixed")));
             class.get("scheduling.nodeSelector").labels();
             let (tolerations, mut seen) = (class.get("scheduling.tolerations"), HashSet::new());
-            //TOL
+            validate_tolerations(tolerations.get("tolerations").holding(&tolerations));
             for toleration in tolerations.each() {
                 if !seen.insert(["key", "operator", "value", "effect"].map(|field| &toleration.value[field])) {
                     toleration.duplicate();
@@ -33,24 +36,11 @@ impl Rules for RuntimeClass {
 
     fn warn(&self, class: &Value, _: &Write<'_>, warnings: &mut Vec<String>) {
         let advice =
-            class.at("scheduling.nodeSelector").entries().filter_map(|(label, _)| node_labels::deprecation(label));
+            class.at("scheduling.nodeSelector").entries().filter_map(|(label, _)| node_label_deprecation(label));
         warnings.extend(advice.map(|advice| format!("scheduling.nodeSelector: {advice}")));
     }
 
     fn columns(&self) -> &'static [Column] {
         const { &[NAME, Column::text("Handler", |class, _| cells::text(class, "handler")), AGE] }
-    }
-}
-
-/// It is checked as a container's limits, and blamed as such.
-fn validate_overhead(overhead: Field<'_>) {
-    let limits = overhead.get("limits").holding(&overhead["podFixed"]);
-    for (name, amount) in limits.each_entry() {
-        amount.format_of(name, resources::container_name);
-        amount.amount_of(name);
-    }
-    let has_huge_pages = limits.entries().any(|(name, _)| name.starts_with("hugepages-"));
-    if has_huge_pages && limits["cpu"].is_null() && limits["memory"].is_null() {
-        overhead.forbidden("HugePages require cpu or memory");
     }
 }

@@ -1,19 +1,9 @@
 //! Labels and label selectors, wherever they are nested.
 
-use std::fmt::Display;
-
 use coracle_schema::names;
-use serde_json::Value;
 
-use super::{Field, Problems};
+use super::Field;
 use crate::{metadata, object::Json};
-
-/// Accepts an unset selector.
-pub(crate) fn validate_label_selector(field: impl Display, selector: &Value, problems: &mut Problems) {
-    if !selector.is_null() {
-        problems.of_part(field, selector, |selector| selector.label_selector());
-    }
-}
 
 impl Field<'_> {
     pub(crate) fn labels(&self) {

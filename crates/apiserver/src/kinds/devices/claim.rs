@@ -1,19 +1,23 @@
 use std::collections::HashSet;
 
 use coracle_schema::names;
+use coracle_store::Transaction;
 use serde_json::Value;
 
 use super::{
     MAX_ITEMS, drop_fields, validate_attribute_name, validate_configurations, validate_names, validate_selectors,
 };
 use crate::{
-    kinds::{Part, Rules, Write, cells},
+    Server,
+    error::{ApiError, Result},
+    kinds::{Part, Rules, Write, cells, namespace},
     metadata,
     object::{Json, Object},
     table::{AGE, Column, NAME},
     validation::{Field, Problems},
 };
 
+const ADMIN_LABEL: &str = "resource.kubernetes.io/admin-access";
 const ONE_FORM: &str = "exactly one of `exactly` or `firstAvailable` is required";
 
 pub(super) struct Claim;
@@ -21,6 +25,18 @@ pub(super) struct Claim;
 impl Rules for Claim {
     fn prepare(&self, claim: &mut Value, _: &Write<'_>) {
         drop_gated(claim.child("spec"));
+    }
+
+    fn claim(
+        &self,
+        server: &Server,
+        claim: Option<&mut Value>,
+        old: Option<&Value>,
+        _: bool,
+        transaction: Transaction,
+    ) -> Result<Transaction> {
+        claim.filter(|_| old.is_none()).map_or(Ok(()), |claim| admit_admin_access(server, claim, "spec"))?;
+        Ok(transaction)
     }
 
     fn validate(&self, claim: &Value, write: &Write<'_>, problems: &mut Problems) {
@@ -45,11 +61,26 @@ impl Rules for Template {
         drop_gated(template.child("spec").child("spec"));
     }
 
+    fn claim(
+        &self,
+        server: &Server,
+        template: Option<&mut Value>,
+        old: Option<&Value>,
+        _: bool,
+        transaction: Transaction,
+    ) -> Result<Transaction> {
+        template
+            .filter(|_| old.is_none())
+            .map_or(Ok(()), |template| admit_admin_access(server, template, "spec.spec"))?;
+        Ok(transaction)
+    }
+
     fn validate(&self, template: &Value, write: &Write<'_>, problems: &mut Problems) {
         let meta = template["spec"].meta();
         metadata::validate_labels("spec.metadata.labels", &meta["labels"], problems);
         metadata::validate_annotations("spec.metadata.annotations", &meta["annotations"], problems);
         for (field, _) in meta.entries().filter(|(field, _)| !matches!(field.as_str(), "labels" | "annotations")) {
+            let field = if field == "uid" { "uID" } else { field };
             problems.forbidden(format_args!("spec.metadata.{field}"), "cannot be set");
         }
         problems.of(template, |template| validate_devices(template.get("spec.spec.devices")));
@@ -63,14 +94,30 @@ impl Rules for Template {
     }
 }
 
+/// Access to devices that others are using is only for namespaces that are labelled for it.
+fn admit_admin_access(server: &Server, object: &Value, spec: &str) -> Result<()> {
+    let requests = object.at(spec).at("devices.requests").items();
+    let Some(index) = requests.iter().position(|request| request.at("exactly.adminAccess") == true) else {
+        return Ok(());
+    };
+    let namespace = server.store.get(namespace::COLLECTION, object.meta()["namespace"].text());
+    if namespace.is_some_and(|namespace| namespace.label(ADMIN_LABEL) == Some("true")) {
+        return Ok(());
+    }
+    let mut problems = Problems::default();
+    problems.forbidden(
+        format_args!("spec.devices.requests[{index}].adminAccess"),
+        format_args!("admin access to devices requires the `{ADMIN_LABEL}: true` label on the containing namespace"),
+    );
+    Err(ApiError::invalid("resource.k8s.io", object["kind"].text(), object.name(), &problems))
+}
+
+/// Other fields are behind feature gates too, but Kubernetes keeps those.
 fn drop_gated(spec: &mut Value) {
-    let drop_from_need = |need: &mut Value| drop_fields(need, &["capacity", "tolerations"]);
+    let drop_from_need = |need: &mut Value| drop_fields(need, &["capacity"]);
     for request in spec.child("devices").items_mut("requests") {
         request.get_mut("exactly").into_iter().for_each(drop_from_need);
         request.items_mut("firstAvailable").iter_mut().for_each(drop_from_need);
-    }
-    for constraint in spec.child("devices").items_mut("constraints") {
-        drop_fields(constraint, &["distinctAttribute"]);
     }
 }
 
@@ -92,7 +139,8 @@ fn validate_devices(devices: Field<'_>) {
     }
     constraints.at_most(MAX_ITEMS);
     for constraint in constraints.each() {
-        let attribute = constraint.get("matchAttribute");
+        let given = ["matchAttribute", "distinctAttribute"].iter().find_map(|field| constraint.get(field).if_set());
+        let attribute = given.unwrap_or(constraint.get("matchAttribute"));
         validate_attribute_name(attribute);
         if !attribute.is_blank() && !attribute.text().contains('/') {
             attribute.invalid("must include a domain");
@@ -126,6 +174,16 @@ fn validate_need(need: Field<'_>) {
         "ExactCount" => count.within(1..=i64::MAX, "must be greater than zero"),
         _ => need.get("allocationMode").unsupported(&["All", "ExactCount"]),
     }
+    for toleration in need.get("tolerations").each() {
+        toleration.get("key").format(names::qualified_name);
+        match toleration["operator"].text() {
+            "Equal" => toleration.get("value").format(names::label_value),
+            "Exists" if !toleration.get("value").is_set() => {}
+            "Exists" => toleration.get("value").invalid("must be empty for operator `Exists`"),
+            _ => toleration.get("operator").unsupported(&["Equal", "Exists"]),
+        }
+        toleration.get("effect").one_of(&["NoExecute", "NoSchedule"]);
+    }
 }
 
 fn validate_status(status: Field<'_>, old: &Value) {
@@ -134,6 +192,18 @@ fn validate_status(status: Field<'_>, old: &Value) {
     for consumer in consumers.each() {
         consumer.requires(&["resource", "name", "uid"]);
         consumer.get("uid").unique(&mut seen);
+    }
+    let identity = |device: &Value| ["driver", "pool", "device"].map(|field| device[field].text().to_owned());
+    let allocated: HashSet<_> = allocation.at("devices.results").items().iter().map(identity).collect();
+    let mut reported = HashSet::new();
+    for device in status.get("devices").each() {
+        if !allocated.contains(&identity(&device)) {
+            device.invalid("must be an allocated device in the claim");
+        }
+        if !reported.insert(identity(&device)) {
+            device.get("deviceID").holding(&device["device"]).duplicate();
+        }
+        device.get("conditions").conditions();
     }
     if !allocation.is_set() {
         consumers.must_be_unset("may not be specified when `allocated` is not set");

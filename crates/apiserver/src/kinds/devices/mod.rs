@@ -4,7 +4,10 @@ mod claim;
 mod class;
 mod slice;
 
-use coracle_schema::names;
+use coracle_schema::{
+    cel::{Environment, Program, Type},
+    names,
+};
 use serde_json::Value;
 
 use super::{Rules, storage_kinds::validate_driver_name};
@@ -43,7 +46,15 @@ fn validate_selectors(selectors: Field<'_>) {
     selectors.at_most(MAX_ITEMS);
     for selector in selectors.each() {
         if let Some(cel) = selector.get("cel").required() {
-            cel.get("expression").max_bytes(MAX_BYTES);
+            let (expression, environment) = (cel.get("expression"), Environment::default().with("device", Type::DYN));
+            if expression.text().len() > MAX_BYTES {
+                expression.too_long(MAX_BYTES);
+            } else if let Err(fault) = Program::compile(expression.text(), &environment)
+                // Only selectors have this macro, so the compiler does not know it.
+                && !expression.text().contains("cel.bind(")
+            {
+                expression.invalid(format_args!("compilation failed: {fault}"));
+            }
         }
     }
 }

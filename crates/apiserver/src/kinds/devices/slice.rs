@@ -3,7 +3,7 @@ use serde_json::Value;
 
 use super::{MAX_ITEMS, drop_fields, validate_attribute_name, validate_driver_name, validate_names};
 use crate::{
-    kinds::{Rules, Selectable, Write, cells},
+    kinds::{Rules, Selectable, Write, cells, workloads::validate_node_selector},
     object::Json,
     table::{AGE, Column, NAME},
     validation::{Field, Problems},
@@ -67,7 +67,7 @@ fn validate_place(spec: Field<'_>) {
     let (node, selector, everywhere) = (spec.get("nodeName"), spec.get("nodeSelector"), spec.get("allNodes"));
     node.format(names::dns_subdomain);
     if selector.is_set() {
-        //NS
+        validate_node_selector(selector);
         if selector.get("nodeSelectorTerms").len() != 1 {
             selector.get("nodeSelectorTerms").invalid("must have exactly one node selector term");
         }

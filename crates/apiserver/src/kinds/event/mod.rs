@@ -48,7 +48,7 @@ macro_rules! selectable {
                 Selectable::new(concat!($subject, ".fieldPath")).at("involvedObject.fieldPath"),
                 Selectable::new($reporter).at("reportingComponent"),
                 Selectable::new("reason"),
-                Selectable::new("source").at("source.component"),
+                Selectable::new("source").at("source.component").or_at("reportingComponent"),
                 Selectable::new("type"),
             ]
         }

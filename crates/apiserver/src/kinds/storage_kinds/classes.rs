@@ -6,7 +6,7 @@ use coracle_schema::names;
 use serde_json::Value;
 
 use crate::{
-    kinds::{Rules, Write, cells, node_labels},
+    kinds::{Rules, Write, cells, workloads::node_label_deprecation},
     object::{Json, Object},
     table::{AGE, Column, NAME},
     validation::{Field, Problems},
@@ -38,7 +38,7 @@ impl Rules for StorageClass {
             for term in class.get("allowedTopologies").each() {
                 warnings.extend(term.get("matchLabelExpressions").each().filter_map(|expression| {
                     let key = expression.get("key");
-                    Some(format!("{key}: {}", node_labels::deprecation(key.text())?))
+                    Some(format!("{key}: {}", node_label_deprecation(key.text())?))
                 }));
             }
         });
@@ -47,7 +47,7 @@ impl Rules for StorageClass {
     fn columns(&self) -> &'static [Column] {
         const {
             &[
-                Column::text("Name", |class, _| {
+                NAME.showing(|class, _| {
                     let is_default = DEFAULT_MARKS.iter().any(|mark| class.meta()["annotations"][mark] == "true");
                     format!("{}{}", class.name(), if is_default { " (default)" } else { "" }).into()
                 }),

@@ -8,7 +8,10 @@ use super::{
     class_annotation_warning, sources,
 };
 use crate::{
-    kinds::{Part, Rules, Write, cells, node_labels},
+    kinds::{
+        Part, Rules, Write, cells,
+        workloads::{node_label_deprecation, validate_node_selector},
+    },
     object::{Json, Object},
     table::{AGE, Column, NAME},
     validation::{Field, Problems},
@@ -89,7 +92,7 @@ fn validate_spec(spec: Field<'_>, name: &str) {
     capacity.each_entry().for_each(|(_, size)| validate_size(size));
     spec.get(RECLAIM_POLICY).one_of(&["Delete", "Recycle", "Retain"]);
     match spec.get("nodeAffinity.required") {
-        required if required.is_set() => {} //NS
+        required if required.is_set() => validate_node_selector(required),
         required if spec.get("nodeAffinity").is_set() => required.missing("must specify required node constraints"),
         _ => {}
     }
@@ -117,7 +120,7 @@ fn validate_update(volume: Field<'_>, old: &Value) {
     if old.at(ADDED_LATER).is_null() {
         spec.set_at(ADDED_LATER, Value::Null);
     }
-    if sources::fields().any(|source| spec[source] != old[source]) {
+    if sources::SOURCES.iter().any(|source| spec[source] != old[source]) {
         volume.get("spec.persistentvolumesource").forbidden("spec.persistentvolumesource is immutable after creation");
     }
     for field in ["volumeMode", "nodeAffinity"].into_iter().filter(|field| !old[field].is_null()) {
@@ -141,7 +144,7 @@ fn warn(volume: Field<'_>, warnings: &mut Vec<String>) {
     for term in volume.get("spec.nodeAffinity.required.nodeSelectorTerms").each() {
         warnings.extend(term.get("matchExpressions").each().filter_map(|expression| {
             let key = expression.get("key");
-            Some(format!("{key}: {} is {}", key.text(), node_labels::deprecation(key.text())?))
+            Some(format!("{key}: {} is {}", key.text(), node_label_deprecation(key.text())?))
         }));
     }
     for (_, name, since, until) in RETIRED.into_iter().filter(|(field, ..)| !volume["spec"][field].is_null()) {

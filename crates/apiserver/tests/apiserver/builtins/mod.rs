@@ -1,1 +1,6 @@
-//! The rules of the other built-in kinds.
+//! The rules of the built-in kinds, other than workloads.
+
+mod cases;
+mod events;
+mod services;
+mod system;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use coracle_schema::names;
 use serde_json::{Value, json};
 
-use super::{Spec, TOPOLOGY_HINTS, TOPOLOGY_MODE, families};
+use super::{Spec, TOPOLOGY_HINTS, TOPOLOGY_MODE, TRAFFIC_POLICIES, families};
 use crate::{
     kinds::network::load_balancer,
     object::{Json, Object},
@@ -14,7 +14,6 @@ use crate::{
 
 const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 const ONLY_BALANCED: &str = "may only be used when `type` is 'LoadBalancer'";
-const TRAFFIC_POLICIES: [&str; 2] = ["Cluster", "Local"];
 
 pub(super) fn spec(service: Field<'_>, old: Option<&Value>) {
     let (spec, annotations) = (service.get("spec"), service.get("metadata.annotations"));

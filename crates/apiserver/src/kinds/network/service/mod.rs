@@ -21,6 +21,7 @@ use crate::{
 };
 
 const HEADLESS: &str = "None";
+const TRAFFIC_POLICIES: [&str; 2] = ["Cluster", "Local"];
 const TOPOLOGY_HINTS: &str = "service.kubernetes.io/topology-aware-hints";
 const TOPOLOGY_MODE: &str = "service.kubernetes.io/topology-mode";
 
@@ -92,6 +93,11 @@ impl Rules for Service {
     fn prepare(&self, service: &mut Value, write: &Write<'_>) {
         if write.part == Part::Main && !service["spec"].is("LoadBalancer") {
             service.set_at("status.loadBalancer", json!({}));
+        }
+        // It means nothing without a cluster IP. A value that is wrong stays, to be refused.
+        let spec = service.child("spec");
+        if spec.is("ExternalName") && TRAFFIC_POLICIES.contains(&spec["internalTrafficPolicy"].text()) {
+            spec.unset("internalTrafficPolicy");
         }
     }
 

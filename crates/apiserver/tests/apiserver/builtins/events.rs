@@ -1,0 +1,59 @@
+use std::time::Duration;
+
+use coracle_store::Folder;
+use serde_json::{Value, json};
+use tokio::time::{Instant, advance};
+
+use crate::support::*;
+
+const EVENTS: &str = "/api/v1/namespaces/default/events";
+const TTL: Duration = Duration::from_secs(40);
+
+fn event(name: &str) -> Value {
+    named(name).with(json!({"involvedObject": {"namespace": "default"}, "reportingComponent": name}))
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_expires_after_its_last_change() {
+    let (api, start) = (Api::start_with(|options| options.event_ttl = TTL).await, Instant::now());
+    api.create(EVENTS, event("changed")).await;
+    api.create(EVENTS, event("held").held()).await;
+    tokio::time::sleep(TTL / 2).await;
+    api.patch(format!("{EVENTS}/changed"), json!({"count": 2})).await.ok();
+    let mut watch = api.watch_changes(EVENTS).await;
+    for (name, age) in [("held", TTL), ("changed", TTL * 3 / 2)] {
+        watch.sees(&[&format!("DELETED {name}")]).await;
+        assert_eq!(start.elapsed().as_secs(), age.as_secs());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_time_to_live_of_zero_keeps_events() {
+    let api = Api::start_with(|options| options.event_ttl = Duration::ZERO).await;
+    api.create(EVENTS, event("kept")).await;
+    advance(TTL * 1000).await;
+    assert_eq!(api.get(EVENTS).await.names(), ["kept"]);
+}
+
+#[tokio::test]
+async fn events_of_an_earlier_run_expire() {
+    let directory = tempfile::tempdir().unwrap();
+    let folder = Some(Folder::lock(directory.path()).unwrap());
+    let created = Api::start_with(|options| options.folder = folder.clone()).await.create(EVENTS, event("old")).await;
+    let api = Api::start_with(|options| (options.folder, options.event_ttl) = (folder, Duration::from_millis(1))).await;
+    let list = api.get(EVENTS).await.ok();
+    if list["items"] != json!([]) {
+        let mut watch = api.get(EVENTS).query("resourceVersion", version(&list)).watch().await;
+        assert_eq!(watch.expect("DELETED").await["metadata"]["uid"], created["metadata"]["uid"]);
+    }
+    assert!(!api.exists(format!("{EVENTS}/old")).await);
+}
+
+#[tokio::test]
+async fn the_source_of_an_event_may_be_its_reporter() {
+    let api = Api::start().await;
+    api.create(EVENTS, event("kubelet")).await;
+    api.create(EVENTS, event("older").with(json!({"source": {"component": "kubelet"}}))).await;
+    api.create(EVENTS, event("other")).await;
+    assert_eq!(api.get(EVENTS).query("fieldSelector", "source=kubelet").await.names(), ["kubelet", "older"]);
+}

@@ -121,7 +121,7 @@ impl<'a> Collection<'a> {
         deletions.buffered(CONCURRENT_DELETES).try_collect().await
     }
 
-    fn check_preconditions(&self, object: &Value, options: &DeleteOptions) -> Result<()> {
+    pub(crate) fn check_preconditions(&self, object: &Value, options: &DeleteOptions) -> Result<()> {
         let checks = [
             ("uid", "UID", &options.uid, "deleted and then recreated"),
             ("resourceVersion", "ResourceVersion", &options.resource_version, "modified"),

@@ -100,7 +100,7 @@ impl Traits {
                 _ => Generation::Untracked,
             },
             created_by_update: among("endpoints events leases limitranges rbac/ runtimeclasses services"),
-            created_with_status: among("nodes servicecidrs"),
+            created_with_status: among("nodes pods servicecidrs"),
             update_needs_version: among(
                 "admissionregistration/ apiextensions/ apiservices csidrivers csinodes csistoragecapacities leases \
                  policy/ runtimeclasses volumeattachments",

@@ -66,7 +66,7 @@ pub(super) fn defaults(package: &str, name: &str, value: &mut Value) {
         ("apps.v1", "DeploymentSpec") => deployment::defaults(value),
         ("apps.v1", "ReplicaSetSpec") => value.set_default("replicas", 1),
         ("apps.v1", "StatefulSetSpec") => stateful_set::defaults(value),
-        ("autoscaling.v1", "HorizontalPodAutoscalerSpec") => value.set_default("minReplicas", 1),
+        ("autoscaling.v1", "HorizontalPodAutoscaler") => autoscaler::v1_defaults(value),
         ("autoscaling.v2", "HorizontalPodAutoscalerSpec") => autoscaler::defaults(value),
         ("batch.v1", "CronJobSpec") => cron_job::defaults(value),
         ("batch.v1", "Job") => job::defaults(value.child("spec")),

@@ -37,6 +37,9 @@ pub(super) fn default_rolling_update(strategy: &mut Value, unavailable: Value, s
     if strategy["type"] == "RollingUpdate" {
         strategy.child("rollingUpdate").set_default("maxUnavailable", unavailable);
         strategy.child("rollingUpdate").set_default("maxSurge", surge);
+    } else if let Some(unused) = strategy.get_mut("rollingUpdate") {
+        unused.set_default("maxUnavailable", 0);
+        unused.set_default("maxSurge", 0);
     }
 }
 

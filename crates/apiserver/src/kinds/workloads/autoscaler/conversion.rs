@@ -60,6 +60,12 @@ fn metric_to_v1(metric: &Value, side: &str) -> Value {
         for (new, old) in renames(name, side) {
             converted.child(name).set(&old, source.at(&new).clone());
         }
+        // These are never left out.
+        match (name.as_str(), side) {
+            ("object", _) | ("external", "current") => converted.child(name).set_default(&format!("{side}Value"), "0"),
+            ("pods", _) | (_, "current") => converted.child(name).set_default(&format!("{side}AverageValue"), "0"),
+            _ => {}
+        }
     }
     converted
 }
@@ -72,9 +78,14 @@ fn metric_to_v2(metric: &Value, side: &str) -> Value {
             into.set_at(&new, source[old].clone());
         }
         if side == "target" {
-            let types = [("averageUtilization", "Utilization"), ("averageValue", "AverageValue"), ("value", "Value")];
-            let found = types.into_iter().find(|(field, _)| !into[side][field].is_null());
-            into.child(side).set("type", found.map(|(_, name)| name));
+            let has = |field: &str| !into[side][field].is_null();
+            let kind = match name.as_str() {
+                "object" if !has("averageValue") => "Value",
+                "external" if has("value") => "Value",
+                _ if has("averageUtilization") => "Utilization",
+                _ => "AverageValue",
+            };
+            into.child(side).set("type", kind);
         }
     }
     converted
@@ -97,6 +108,36 @@ fn recase(value: &Value, first: fn(&u8) -> u8) -> Value {
     }
 }
 
+/// JSON as Kubernetes writes it in the annotations, so that their text is the same.
+fn in_go_order(value: &Value) -> String {
+    const ORDER: &str = "type target kind name apiVersion metricName metricSelector targetValue currentValue \
+        targetAverageUtilization targetAverageValue currentAverageUtilization currentAverageValue selector matchLabels \
+        status lastTransitionTime reason ScaleUp StabilizationWindowSeconds SelectPolicy Type Value";
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(in_go_order).collect::<Vec<_>>().join(",")),
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_cached_key(|(name, _)| {
+                ORDER.split(' ').position(|known| known == *name).unwrap_or(usize::MAX)
+            });
+            let fields: Vec<_> =
+                fields.iter().map(|(name, value)| format!("{}:{}", json!(name), in_go_order(value))).collect();
+            format!("{{{}}}", fields.join(","))
+        }
+        plain => plain.to_string(),
+    }
+}
+
+/// Going to `v2` and back adds the default target, and the annotations that follow from the other fields.
+pub(crate) fn v1_defaults(scaler: &mut Value) {
+    scaler.child("spec").set_default("minReplicas", 1);
+    to_v2(scaler);
+    to_v1(scaler);
+    if scaler.meta()["annotations"].entries().next().is_none() {
+        scaler.meta_mut().unset("annotations");
+    }
+}
+
 fn to_v1(scaler: &mut Value) {
     let (metrics, behavior) = (scaler.child("spec").unset("metrics"), scaler.child("spec").unset("behavior"));
     let (current, conditions) =
@@ -112,7 +153,7 @@ fn to_v1(scaler: &mut Value) {
         (BEHAVIOR, recase(&behavior, u8::to_ascii_uppercase)),
     ] {
         if value.is_object() || !value.items().is_empty() {
-            scaler.meta_mut().child("annotations").set(key, value.to_string());
+            scaler.meta_mut().child("annotations").set(key, in_go_order(&value));
         }
     }
 }

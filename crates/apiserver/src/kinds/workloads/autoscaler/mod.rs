@@ -1,7 +1,7 @@
 mod conversion;
 mod metrics;
 
-pub(crate) use conversion::CONVERSION;
+pub(crate) use conversion::{CONVERSION, v1_defaults};
 use coracle_schema::names;
 use serde_json::{Value, json};
 

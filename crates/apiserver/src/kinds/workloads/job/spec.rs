@@ -102,6 +102,14 @@ fn validate_indexed(spec: Field<'_>) {
     }
 }
 
+fn validate_choice(choice: Field<'_>, allowed: &[&str]) {
+    if choice.is_blank() {
+        choice.missing(&format!(r#"valid values: ["{}"]"#, allowed.join(r#"" ""#)));
+    } else {
+        choice.one_of(allowed);
+    }
+}
+
 fn validate_failure_rules(spec: Field<'_>) {
     let containers = pod_spec::regular_containers(spec.at("template.spec"));
     let containers: HashSet<_> = containers.map(|container| container["name"].text()).collect();
@@ -109,7 +117,7 @@ fn validate_failure_rules(spec: Field<'_>) {
     rules.at_most(MAX_RULES);
     for rule in rules.each() {
         let [action, codes, conditions] = ["action", "onExitCodes", "onPodConditions"].map(|name| rule.get(name));
-        action.required_one_of(&["Count", "FailIndex", "FailJob", "Ignore"]);
+        validate_choice(action, &["Count", "FailIndex", "FailJob", "Ignore"]);
         if *action == "FailIndex" && !spec.get("backoffLimitPerIndex").is_set() {
             action.invalid("requires the backoffLimitPerIndex to be set");
         }
@@ -130,7 +138,7 @@ fn validate_failure_rules(spec: Field<'_>) {
 }
 
 fn validate_exit_codes(requirement: Field<'_>, containers: &HashSet<&str>) {
-    requirement.get("operator").required_one_of(&["In", "NotIn"]);
+    validate_choice(requirement.get("operator"), &["In", "NotIn"]);
     if let Some(name) = requirement.get("containerName").if_set().filter(|name| !containers.contains(name.text())) {
         name.invalid("must be one of the container or initContainer names in the pod template");
     }

@@ -17,7 +17,10 @@ use crate::{
 };
 
 pub(super) fn prepare(pod: &mut Value) {
-    pod.set("status", json!({"phase": "Pending", "qosClass": qos_class(pod)}));
+    // Of the status that a client sends, Kubernetes keeps only this.
+    let class = pod.at("status.qosClass").as_str().unwrap_or_else(|| qos_class(pod));
+    let status = json!({"phase": "Pending", "qosClass": class});
+    pod.set("status", status);
     pod_spec::drop_gated_fields(pod);
     if !pod.at("spec.schedulingGates").is_null() {
         let gated = json!({

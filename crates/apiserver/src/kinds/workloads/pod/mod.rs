@@ -67,6 +67,8 @@ impl Rules for Pod {
                 Selectable::new("spec.host").at("spec.nodeName"),
                 Selectable::new("status.phase"),
                 Selectable::new("status.podIP"),
+                // Kubernetes accepts it, and finds it empty in every Pod.
+                Selectable::new("status.podIPs").at(""),
                 Selectable::new("status.nominatedNodeName"),
             ]
         }

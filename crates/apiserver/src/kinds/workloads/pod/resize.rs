@@ -7,7 +7,7 @@ use crate::{
     kinds::workloads::{
         pod_spec::{
             REGULAR_LISTS, is_mirror, is_sidecar, refuse_whole,
-            resources::{COMPUTE, qos_class},
+            resources::{COMPUTE, amount, qos_class},
         },
         same,
     },
@@ -61,7 +61,7 @@ pub(super) fn validate(pod: Field<'_>, old: &Value) {
             if list == "containers" || is_sidecar(old) {
                 let whose = if list == "containers" { "" } else { " for sidecar containers" };
                 refuse_removals(container.get("resources"), &old["resources"]);
-                if !same(&fixed_part(&container["resources"]), &fixed_part(&old["resources"]))
+                if !keeps_other_resources(&container["resources"], &old["resources"])
                     || container["resizePolicy"] != old["resizePolicy"]
                 {
                     spec.forbidden(format_args!("only cpu and memory resources{whose} are mutable"));
@@ -93,10 +93,12 @@ fn refuse_removals(resources: Field<'_>, old: &Value) {
     }
 }
 
-fn fixed_part(resources: &Value) -> Value {
-    let mut resources = resources.clone();
-    for list in AMOUNTS {
-        COMPUTE.iter().for_each(|name| drop(resources.child(list).unset(name)));
-    }
-    resources
+/// Kubernetes looks only at the lists that the container had, and cannot resize one that has claims.
+fn keeps_other_resources(resources: &Value, old: &Value) -> bool {
+    let others = |amounts: &Value| {
+        let others = amounts.entries().filter(|(name, _)| !COMPUTE.contains(&name.as_str()));
+        others.map(|(name, value)| (name.clone(), amount(value))).collect::<Vec<_>>()
+    };
+    old["claims"].is_null()
+        && AMOUNTS.iter().all(|list| old[list].is_null() || others(&resources[list]) == others(&old[list]))
 }

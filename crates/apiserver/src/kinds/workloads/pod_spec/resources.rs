@@ -14,6 +14,8 @@ use crate::{
 pub(super) const HUGE_PAGES: &str = "hugepages-";
 pub(crate) const COMPUTE: [&str; 2] = ["cpu", "memory"];
 
+const MAX_LISTED_CLAIMS: usize = 16;
+
 pub(crate) fn amount(value: &Value) -> Option<Quantity> {
     value.as_str()?.parse().ok()
 }
@@ -169,7 +171,12 @@ fn validate_claim_uses(uses: Field<'_>, claims: &BTreeSet<&str>) {
             in_part.insert(name);
         }
         if !claims.contains(name) {
-            blamed.report(|path, name, problems| problems.not_found(path, name));
+            let known: Vec<_> = claims.iter().take(MAX_LISTED_CLAIMS).map(|name| format!("{name:.63}")).collect();
+            let known = if known.is_empty() { " which is empty".into() } else { format!(": {}", known.join(", ")) };
+            blamed.report(|path, _, problems| {
+                let detail = format_args!("must be one of the names in pod.spec.resourceClaims{known}");
+                problems.add("FieldValueNotFound", path, format_args!("Not found: {name:?}"), detail);
+            });
         }
     }
 }

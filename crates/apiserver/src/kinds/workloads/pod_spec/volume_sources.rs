@@ -105,7 +105,7 @@ fn validate_azure_disk(source: Field<'_>) {
             "/subscriptions/",
             "/subscriptions/{sub-id}/resourcegroups/{group-name}/providers/microsoft.compute/disks/{disk-id}",
         ),
-        _ => ("https://", "https://{account-name}.blob.windows.net/{container-name}/{disk-name}.vhd"),
+        _ => ("https://", "https://{account-name}.blob.core.windows.net/{container-name}/{disk-name}.vhd"),
     };
     if !source["diskURI"].text().starts_with(start) {
         source.get("diskURI").unsupported(&[form]);

@@ -86,7 +86,7 @@ impl Budget {
         }
         let outer = std::mem::replace(&mut self.expression, PER_EXPRESSION);
         self.nesting += 1;
-        let outcome = run(self);
+        let outcome = self.spend(STEP / 2).and_then(|()| run(self));
         self.nesting -= 1;
         self.expression = outer;
         outcome

@@ -6,6 +6,7 @@ use super::{
     library::{self, Cost},
     node::{Call, Lookup, Node},
     parser::{Syntax, Tree},
+    pattern,
     types::{Kind, Listing, Simple, Type, unescape},
 };
 
@@ -23,10 +24,13 @@ pub(super) struct Checker<'s> {
     variables: Vec<String>,
     /// The arguments of `format` are the one list whose items may differ in type.
     allows_mixed: bool,
+    /// Of all the literal patterns together, which no budget pays for.
+    pattern_weight: usize,
 }
 
 pub(super) fn program<'s>(tree: &Tree<'s>, environment: &'s Environment) -> Result<Program, Fault> {
-    let mut checker = Checker { environment, locals: Vec::new(), variables: Vec::new(), allows_mixed: false };
+    let mut checker =
+        Checker { environment, locals: Vec::new(), variables: Vec::new(), allows_mixed: false, pattern_weight: 0 };
     let Typed { node, result, cost } = checker.check(tree)?;
     Ok(Program { root: node, result, cost, variables: checker.variables })
 }
@@ -138,7 +142,7 @@ impl<'s> Checker<'s> {
         self.locals.iter().all(|(local, _)| *local != root).then(|| parts.join("."))
     }
 
-    fn dotted_variable(&mut self, tree: &Tree<'s>) -> Result<Option<Typed>, Fault> {
+    pub(super) fn dotted_variable(&mut self, tree: &Tree<'s>) -> Result<Option<Typed>, Fault> {
         let Some(name) = self.dotted(tree) else { return Ok(None) };
         let (found, declared) = (self.name(&name), &self.environment.0);
         if found.is_none()
@@ -258,12 +262,16 @@ impl<'s> Checker<'s> {
         let result = if results.iter().all(|other| other == result) { result.clone() } else { Type::DYN };
         let result = if size > 0 { result.sized(size) } else { result };
         let (cost, pattern) = (total(&arguments, own), literal_argument(name, first.cost, operands)?);
+        self.pattern_weight += pattern.as_ref().map_or(0, Pattern::weight);
+        if self.pattern_weight > 2 * pattern::MAX_WEIGHT {
+            return Err(Fault(at, "the patterns are too costly; use fewer or shorter repetitions".into()));
+        }
         let arguments = arguments.into_iter().map(|argument| argument.node).collect();
         Ok(Typed { node: Node::Call(Box::new(Call { overloads, arguments, pattern })), result, cost })
     }
 }
 
-fn constant(literal: &Literal) -> Typed {
+pub(super) fn constant(literal: &Literal) -> Typed {
     let result = match literal {
         Literal::Null => Type::NULL,
         Literal::Bool(_) => Type::BOOL,
@@ -276,7 +284,7 @@ fn constant(literal: &Literal) -> Typed {
     Typed { node: Node::Literal(literal.clone()), result, cost: 0 }
 }
 
-/// Refuses a literal duration, timestamp or regular expression that is malformed. Returns the last of these.
+/// Refuses a literal duration, timestamp, template or regular expression that is malformed. Returns the last of these.
 fn literal_argument(name: &str, cost: Cost, operands: &[Tree<'_>]) -> Result<Option<Pattern>, Fault> {
     let is_search = cost == Cost::Search;
     let Some(Tree { at, syntax: Syntax::Literal(Literal::String(text)), .. }) = operands.get(usize::from(is_search))
@@ -288,6 +296,12 @@ fn literal_argument(name: &str, cost: Cost, operands: &[Tree<'_>]) -> Result<Opt
         _ if is_search => Pattern::new(text).map(Some).map_err(|_| invalid()),
         "duration" if library::time::duration(text).is_none() => Err(invalid()),
         "timestamp" if library::time::timestamp(text).is_none() => Err(invalid()),
+        "format"
+            if let [_, Tree { syntax: Syntax::List(optional), .. }] = operands
+                && !optional.contains(&true) =>
+        {
+            library::printf::check(text, optional.len()).map(|()| None).map_err(|error| Fault(*at, error.to_string()))
+        }
         _ => Ok(None),
     }
 }

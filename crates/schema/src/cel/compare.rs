@@ -24,7 +24,7 @@ fn partial_order(left: &Val<'_>, right: &Val<'_>) -> Option<Ordering> {
         (Val::Bytes(a), Val::Bytes(b)) => Some(a.cmp(b)),
         (Val::Duration(a), Val::Duration(b)) => Some(a.cmp(b)),
         (Val::Timestamp(a), Val::Timestamp(b)) => Some(a.cmp(b)),
-        (Val::Quantity(a), Val::Quantity(b)) => Some(a.cmp(b)),
+        (Val::Quantity(a), Val::Quantity(b)) => Some(a.quantity.cmp(&b.quantity)),
         (Val::Semver(a), Val::Semver(b)) => Some(a.cmp(b)),
         (Val::Double(_), _) | (_, Val::Double(_)) => double(left)?.partial_cmp(&double(right)?),
         _ => Some(left.whole_number()?.cmp(&right.whole_number()?)),

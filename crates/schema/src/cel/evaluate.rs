@@ -138,7 +138,7 @@ impl<'a> Machine<'_, 'a> {
 
     fn lookup(&mut self, [holder, key]: &'a [Node; 2], lookup: Lookup) -> Result<Val<'a>> {
         let (holder, key) = (self.evaluate(holder)?, self.evaluate(key)?);
-        self.budget.spend(STEP / 2)?;
+        self.budget.spend(STEP / 2 + key.bulk() / 32)?;
         let (holder, is_required) = match &holder {
             Val::Optional(inner) => (inner.as_deref(), false),
             holder => (Some(holder), lookup == Lookup::Required),

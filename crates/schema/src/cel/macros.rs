@@ -2,7 +2,8 @@
 
 use super::{
     Fault,
-    check::{Checked, Checker, Typed, content, no_overload, total},
+    check::{Checked, Checker, Typed, constant, content, no_overload, total},
+    lexer::Literal,
     node::{Fold, Lookup, Loop, Node},
     parser::{Syntax, Tree},
     types::{Kind, Listing, Simple, Type},
@@ -20,7 +21,7 @@ impl<'s> Checker<'s> {
     pub(super) fn expand(&mut self, at: usize, name: &str, is_method: bool, operands: &[Tree<'s>]) -> Option<Checked> {
         let (first, arguments) = operands.split_first()?;
         let (fold, variables) = match (name, arguments) {
-            ("has", []) if !is_method => return Some(self.presence(first)),
+            ("has", []) if !is_method => return Some(self.presence(at, first)),
             _ if !is_method => return None,
             ("or" | "orValue", [other]) => return Some(self.fallback(at, name, first, other)),
             ("optMap" | "optFlatMap", [bound, body]) => return Some(self.map_optional(at, name, first, bound, body)),
@@ -39,11 +40,12 @@ impl<'s> Checker<'s> {
         Some(self.comprehension(fold, first, bound, filter.first(), body))
     }
 
-    fn presence(&mut self, argument: &Tree<'s>) -> Checked {
+    fn presence(&mut self, at: usize, argument: &Tree<'s>) -> Checked {
         match (&argument.syntax, &argument.operands[..]) {
-            (Syntax::Select { field, optional: false }, [operand]) => {
-                self.select(argument.at, operand, field, Lookup::Presence)
-            }
+            (Syntax::Select { field, optional: false }, [operand]) => match self.dotted_variable(argument)? {
+                Some(_) => Ok(constant(&Literal::Bool(true))),
+                None => self.select(at, operand, field, Lookup::Presence),
+            },
             _ => Err(Fault(argument.at, "invalid argument to has() macro".into())),
         }
     }

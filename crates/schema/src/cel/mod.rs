@@ -18,6 +18,7 @@
 mod budget;
 mod check;
 mod compare;
+mod dialect;
 mod evaluate;
 mod lexer;
 mod library;
@@ -26,6 +27,8 @@ mod node;
 mod openapi;
 mod parser;
 mod pattern;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 

@@ -123,6 +123,17 @@ impl Type {
         Self::compound(Kind::Optional(Arc::new(self)), parts)
     }
 
+    /// What Kubernetes keeps of the type of a policy's variable: any but the language's own types become `dyn`.
+    pub fn erased(&self) -> Self {
+        match &self.kind {
+            Kind::List(items, _) => Self::list(items.erased(), Listing::Atomic),
+            Kind::Map(entry) => Self::map(entry[0].erased(), entry[1].erased()),
+            Kind::Simple(Simple::Null | Simple::Duration | Simple::Timestamp) => self.clone(),
+            _ if self.is_nullable() => Self::DYN,
+            _ => self.clone(),
+        }
+    }
+
     pub(super) fn sized(mut self, size: u64) -> Self {
         self.size = size;
         self

@@ -9,10 +9,10 @@ use serde_json::Value as Json;
 use super::{
     AccessCheck, Budget, Error,
     budget::Result,
-    library::{Cidr, NamedFormat, Semver, Url, time},
+    library::{Amount, Cidr, NamedFormat, Semver, Url, time},
     types::{DYN, Kind, Listing, Simple, Type, unescape},
 };
-use crate::{MAX_DEPTH, Quantity};
+use crate::MAX_DEPTH;
 
 pub(super) static ATOMIC: Listing = Listing::Atomic;
 
@@ -34,7 +34,7 @@ pub(super) enum Val<'a> {
     Map(Map<'a>),
     Optional(Option<Rc<Val<'a>>>),
     Url(Rc<Url>),
-    Quantity(Rc<Quantity>),
+    Quantity(Rc<Amount>),
     Ip(IpAddr),
     Cidr(Cidr),
     Semver(Rc<Semver>),

@@ -46,7 +46,7 @@ impl Compiled {
         let (mut variables, mut variable_names) = (Vec::new(), HashMap::new());
         for variable in spec["variables"].items() {
             let expression = Expression::new(&variable["expression"], &full, &[]);
-            let declared = expression.program.as_ref().map_or(Type::DYN, |program| program.result().clone());
+            let declared = expression.program.as_ref().map_or(Type::DYN, |program| program.result().erased());
             let name = format!("variables.{}", variable["name"].text());
             (plain, full) = (plain.with(&name, declared.clone()), full.with(&name, declared));
             variable_names.entry(name).or_insert(variables.len());

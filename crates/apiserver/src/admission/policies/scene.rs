@@ -25,13 +25,20 @@ pub(super) struct Subject<'a> {
 pub(super) struct Scene<'a> {
     subject: Subject<'a>,
     policy: Option<&'a Compiled>,
+    has_authorizer: bool,
     /// Each is worked out when it is first used.
     variables: Vec<OnceCell<Result<cel::Value<'a>, Error>>>,
 }
 
 impl<'a> Scene<'a> {
     pub(super) fn new(subject: Subject<'a>, policy: Option<&'a Compiled>) -> Self {
-        Self { subject, policy, variables: vec![OnceCell::new(); policy.map_or(0, |policy| policy.variables.len())] }
+        let variables = vec![OnceCell::new(); policy.map_or(0, |policy| policy.variables.len())];
+        Self { subject, policy, has_authorizer: true, variables }
+    }
+
+    /// Messages and annotations cannot reach the authorizer, even through a variable.
+    pub(super) fn without_authorizer(&self) -> Self {
+        Self { has_authorizer: false, ..Self::new(self.subject, self.policy) }
     }
 
     /// A failure names the expression, unless it is that of the budget as a whole.
@@ -70,8 +77,8 @@ impl<'a> Bindings<'a> for Scene<'a> {
             "request" => &review.request,
             "namespaceObject" => namespace,
             "params" => params,
-            "authorizer" => return Ok(cel::Value::authorizer()),
-            "authorizer.requestResource" => {
+            "authorizer" if self.has_authorizer => return Ok(cel::Value::authorizer()),
+            "authorizer.requestResource" if self.has_authorizer => {
                 let mut check = AccessCheck::default();
                 (check.group, check.resource) = (attempt.resource.group.clone(), attempt.resource.plural.clone());
                 (check.subresource, check.name) = (attempt.subresource.into(), attempt.name.into());
@@ -81,7 +88,7 @@ impl<'a> Bindings<'a> for Scene<'a> {
             _ => {
                 return self
                     .variable(name, budget)
-                    .unwrap_or_else(|| Err(Error::new(format_args!("no such key: {name}"))));
+                    .unwrap_or_else(|| Err(Error::new(format_args!("no such attribute(s): {name}"))));
             }
         }))
     }

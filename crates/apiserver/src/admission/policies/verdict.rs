@@ -39,7 +39,7 @@ pub(super) fn reach<'a>(policy: &'a Policy, subject: Subject<'a>) -> Vec<Failure
         }
         let scene = Scene::new(subject, Some(policy.compiled()));
         let mut failures = validate(policy, &scene).map_err(|error| error.to_string())?;
-        failures.extend(annotate(policy, &scene));
+        failures.extend(annotate(policy, &scene.without_authorizer()));
         Ok(failures)
     });
     failures.unwrap_or_else(|error| Failure::of_error(policy, error).into_iter().collect())
@@ -48,12 +48,13 @@ pub(super) fn reach<'a>(policy: &'a Policy, subject: Subject<'a>) -> Vec<Failure
 /// Running out of budget is the one failure of the whole policy.
 fn validate<'a>(policy: &'a Policy, scene: &Scene<'a>) -> Result<Vec<Failure>, Error> {
     let (compiled, mut budget, mut failures) = (policy.compiled(), Budget::default(), Vec::new());
+    let for_messages = scene.without_authorizer();
     let expressions = compiled.validations.iter().zip(&compiled.messages);
     for (written, (test, message)) in policy.spec["validations"].items().iter().zip(expressions) {
         match scene.evaluate(test, &mut budget) {
             Ok(result) if result.as_bool() == Some(true) => {}
             Ok(_) => {
-                let computed = scene.evaluate(message, &mut budget).ok();
+                let computed = for_messages.evaluate(message, &mut budget).ok();
                 let fixed = Some(written["message"].text().trim()).filter(|message| !message.is_empty());
                 let message = computed.as_ref().and_then(cel::Value::as_message).or(fixed);
                 failures.push(Failure {

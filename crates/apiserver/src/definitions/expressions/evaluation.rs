@@ -11,9 +11,13 @@ use serde_json::Value;
 use super::{Scope, rule::Rule};
 use crate::{object::Json, validation::Problems};
 
+/// Past this many failures, the object is refused without looking further.
+const MAX_FAILURES: usize = 256;
+
 /// Returns the failures that ratcheting lets pass.
 pub(super) fn run(root: &Scope, object: &Value, old: Option<&Value>, problems: &mut Problems) -> Problems {
-    let mut walk = Walk { budget: &mut Budget::default(), problems, ratcheted: Some(Problems::default()) };
+    let mut walk =
+        Walk { budget: &mut Budget::default(), problems, ratcheted: Some(Problems::default()), failed: 0, passed: 0 };
     let _ = walk.visit(root, &Path::ROOT, object, old, None);
     walk.ratcheted.unwrap_or_default()
 }
@@ -26,7 +30,7 @@ pub(super) fn check_default(
     budget: &mut Budget,
     problems: &mut Problems,
 ) {
-    let mut walk = Walk { budget, problems, ratcheted: None };
+    let mut walk = Walk { budget, problems, ratcheted: None, failed: 0, passed: 0 };
     for old in [Some(default), None] {
         if walk.problems.is_empty() {
             let _ = walk.visit(scope, path, default, old, None);
@@ -39,6 +43,9 @@ struct Walk<'a> {
     problems: &'a mut Problems,
     /// `None` if nothing is let pass.
     ratcheted: Option<Problems>,
+    failed: usize,
+    /// How many failures were let pass.
+    passed: usize,
 }
 
 /// A value with its old self. It answers for the values inside it that have none.
@@ -53,7 +60,7 @@ fn shown(path: &Path<'_>) -> String {
 }
 
 impl Walk<'_> {
-    /// Breaks when the budget is spent.
+    /// Breaks when the budget is spent, or enough has failed.
     fn visit(
         &mut self,
         scope: &Scope,
@@ -70,6 +77,9 @@ impl Walk<'_> {
         let pair = own.as_ref().or(around);
         for rule in scope.rules.iter().filter(|rule| old.is_some() || rule.old_is_optional || !rule.is_transition()) {
             self.apply(rule, scope, path, (value, old), pair)?;
+            if self.failed >= MAX_FAILURES {
+                return ControlFlow::Break(());
+            }
         }
         for (name, field) in &scope.fields {
             self.visit(field, &path.field(name), &value[name], old.map(|old| &old[name]), pair)?;
@@ -111,10 +121,14 @@ impl Walk<'_> {
             other => other.and_then(Result::ok),
         };
         let is_unchanged = |pair: &Pair<'_>| *pair.is_unchanged.get_or_init(|| pair.values.0 == pair.values.1);
-        let problems = match &mut self.ratcheted {
-            Some(ratcheted) if !rule.is_transition() && pair.is_some_and(is_unchanged) => ratcheted,
-            _ => &mut *self.problems,
+        let (problems, count) = match &mut self.ratcheted {
+            Some(ratcheted) if !rule.is_transition() && pair.is_some_and(is_unchanged) => (ratcheted, &mut self.passed),
+            _ => (&mut *self.problems, &mut self.failed),
         };
+        *count += 1;
+        if *count > MAX_FAILURES {
+            return ControlFlow::Continue(());
+        }
         let field = if rule.field.is_empty() { shown(path) } else { path.field(&rule.field).to_string() };
         rule.report(&field, &scope.type_name, computed.as_ref().and_then(cel::Value::as_message), problems);
         ControlFlow::Continue(())
@@ -158,6 +172,7 @@ impl Walk<'_> {
             _ => error.to_string(),
         };
         self.problems.invalid(shown(path), &scope.type_name, detail);
+        self.failed += 1;
         if let Error::Failed(_) = error { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }

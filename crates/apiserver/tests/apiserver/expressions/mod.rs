@@ -1,1 +1,4 @@
 //! CEL, in definitions and in admission.
+
+mod policies;
+mod rules;

@@ -1,7 +1,7 @@
 //! From one type to another.
 
 use super::{
-    Cost::{Flat, Rewrite},
+    Cost::{Flat, Rewrite, Unbounded},
     Function, function,
     operators::whole,
     time,
@@ -39,12 +39,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Val::Uint(number) => Ok(Val::Double(*number as f64)),
         other => Ok(other.clone()),
     }),
-    function("string", "string -> string", Flat, |call| call.any(0).cloned()),
-    function("string", "bool|int|uint|double|duration|timestamp|ip|cidr -> string", Flat, |call| {
-        text(call.any(0)?).map(Val::text).ok_or_else(Error::no_overload)
-    }),
     function("string", "bytes -> string", Rewrite, |call| {
         text(call.any(0)?).map(Val::text).ok_or_else(|| Error::new("invalid UTF-8 in bytes, cannot convert to string"))
+    }),
+    function("string", "string -> string", Unbounded, |call| call.any(0).cloned()),
+    function("string", "bool|int|uint|double|duration|timestamp|ip|cidr -> string", Unbounded, |call| {
+        text(call.any(0)?).map(Val::text).ok_or_else(Error::no_overload)
     }),
     function("bytes", "bytes -> bytes", Flat, |call| call.any(0).cloned()),
     function("bytes", "string -> bytes", Rewrite, |call| Ok(Val::Bytes(call.text(0)?.as_bytes().into()))),

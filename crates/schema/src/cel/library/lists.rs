@@ -25,11 +25,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         }
         Ok(true.into())
     }),
-    method("sum", "list<S> -> S", Items, |call| {
-        let mut items = call.list(0)?.to_vec(call.budget)?.into_iter();
-        let first = items.next().unwrap_or(Val::Int(0));
-        items.try_fold(first, |sum, item| operators::add(&sum, &item))
-    }),
+    method("sum", "list<int> -> int", Items, |call| sum(call, Val::Int(0))),
+    method("sum", "list<uint> -> uint", Items, |call| sum(call, Val::Uint(0))),
+    method("sum", "list<double> -> double", Items, |call| sum(call, Val::Double(0.0))),
+    method("sum", "list<duration> -> duration", Items, |call| sum(call, Val::Duration(0))),
     method("min", "list<C> -> C", Items, |call| extreme(call, "min", Ordering::Less)),
     method("max", "list<C> -> C", Items, |call| extreme(call, "max", Ordering::Greater)),
     method("indexOf", "list<A>, A -> int", Items, |call| {
@@ -59,6 +58,12 @@ pub(super) fn position<'a>(
         }
     }
     Ok(None)
+}
+
+fn sum<'a>(call: &mut Arguments<'_, 'a>, zero: Val<'a>) -> Result<Val<'a>> {
+    let mut items = call.list(0)?.to_vec(call.budget)?.into_iter();
+    let first = items.next().unwrap_or(zero);
+    items.try_fold(first, |sum, item| operators::add(&sum, &item))
 }
 
 fn extreme<'a>(call: &mut Arguments<'_, 'a>, name: &str, better: Ordering) -> Result<Val<'a>> {

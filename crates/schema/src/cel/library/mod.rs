@@ -7,7 +7,7 @@ mod lists;
 mod network;
 mod operators;
 mod optionals;
-mod printf;
+pub(super) mod printf;
 mod quantities;
 mod semver;
 mod signature;
@@ -21,6 +21,7 @@ pub use authorizer::AccessCheck;
 pub(super) use formats::NamedFormat;
 use jiff::civil::DateTime;
 pub(super) use network::Cidr;
+pub(super) use quantities::Amount;
 pub(super) use semver::Semver;
 use signature::Signature;
 pub(super) use url::Url;
@@ -31,7 +32,6 @@ use super::{
     types::{Kind, Simple},
     value::{List, Map, Val},
 };
-use crate::Quantity;
 
 type Run = for<'c, 'a> fn(&mut Arguments<'c, 'a>) -> Result<Val<'a>>;
 
@@ -93,6 +93,10 @@ pub(super) enum Cost {
     Scan,
     /// As `Scan`, and its result is as large as its first argument.
     Rewrite,
+    /// With one text times the other, in the estimate.
+    Substring,
+    /// Flat, but Kubernetes knows no bound on its result.
+    Unbounded,
     /// With the shorter of two arguments.
     Compare,
     /// Its result is as large as both arguments together.
@@ -121,6 +125,8 @@ impl Cost {
             Self::Flat => (1, 0),
             Self::Scan => (first.div_ceil(10), 0),
             Self::Rewrite => (first.div_ceil(10), first),
+            Self::Substring => (first.div_ceil(10).saturating_mul(second.div_ceil(10)), 0),
+            Self::Unbounded => (1, u64::MAX),
             Self::Compare => (first.min(second).div_ceil(10), 0),
             Self::Join => (if types.iter().any(|argument| is_text(argument)) { both.div_ceil(10) } else { 1 }, both),
             Self::Items => {
@@ -137,7 +143,9 @@ impl Cost {
     /// What a call pays before it starts, in tenths.
     pub(super) fn upfront(self, values: &[Val<'_>]) -> usize {
         match self {
-            Self::Scan | Self::Rewrite | Self::Join => values.iter().map(Val::bulk).sum::<usize>().max(STEP),
+            Self::Scan | Self::Rewrite | Self::Substring | Self::Join => {
+                values.iter().map(Val::bulk).sum::<usize>().max(STEP)
+            }
             Self::Authorization => Self::AUTHORIZATION * STEP,
             _ => STEP,
         }
@@ -173,7 +181,7 @@ accessors! {
     duration -> i64 { Val::Duration(nanoseconds) => *nanoseconds }
     timestamp -> DateTime { Val::Timestamp(time) => *time }
     url -> &'c Url { Val::Url(url) => &**url }
-    quantity -> &'c Quantity { Val::Quantity(quantity) => &**quantity }
+    quantity -> &'c Amount { Val::Quantity(quantity) => &**quantity }
     ip -> IpAddr { Val::Ip(ip) => *ip }
     cidr -> Cidr { Val::Cidr(cidr) => *cidr }
     semver -> &'c Semver { Val::Semver(version) => &**version }

@@ -12,31 +12,68 @@ use crate::cel::{
 
 const MAX_PRECISION: usize = 1000;
 
-pub(super) fn format(template: &str, arguments: &List<'_>, budget: &mut Budget) -> Result<String> {
-    let (mut out, mut rest, mut used) = (String::new(), template, 0);
-    while let Some((before, clause)) = rest.split_once('%') {
-        out += before;
-        if let Some(after) = clause.strip_prefix('%') {
-            out.push('%');
-            rest = after;
-            continue;
-        }
-        let (precision, clause) = match clause.strip_prefix('.') {
-            Some(digits) => digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count()),
-            None => ("6", clause),
-        };
-        let precision = precision.parse().ok().filter(|precision| *precision <= MAX_PRECISION);
-        let precision = precision.ok_or_else(|| Error::new("could not parse formatting clause: invalid precision"))?;
-        let verb = clause.chars().next().ok_or_else(|| Error::new("unexpected end of string"))?;
-        if used == arguments.len() {
-            return Err(Error::new(format_args!("index {used} out of range")));
-        }
-        let shown = show(verb, precision, &arguments.get(used, budget)?, budget)?;
-        budget.spend(shown.len())?;
-        out += &shown;
-        (rest, used) = (&clause[verb.len_utf8()..], used + 1);
+enum Piece<'t> {
+    Text(&'t str),
+    Clause { verb: char, precision: usize },
+}
+
+/// Takes the next piece off a template that is not empty.
+fn piece<'t>(rest: &mut &'t str) -> Result<Piece<'t>> {
+    let Some(clause) = rest.strip_prefix('%') else {
+        let text;
+        (text, *rest) = rest.split_at(rest.find('%').unwrap_or(rest.len()));
+        return Ok(Piece::Text(text));
+    };
+    let (precision, clause) = match clause.strip_prefix('.') {
+        Some(digits) => digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count()),
+        None => ("6", clause),
+    };
+    let malformed = |problem: &str| Error::new(format_args!("could not parse formatting clause: {problem}"));
+    let precision = precision.parse().ok().filter(|precision| *precision <= MAX_PRECISION);
+    let precision = precision.ok_or_else(|| malformed("invalid precision"))?;
+    let verb = clause.chars().next().ok_or_else(|| Error::new("unexpected end of string"))?;
+    *rest = &clause[verb.len_utf8()..];
+    match verb {
+        '%' => Ok(Piece::Text("%")),
+        's' | 'd' | 'f' | 'e' | 'b' | 'o' | 'x' | 'X' => Ok(Piece::Clause { verb, precision }),
+        _ => Err(malformed(&format!("unrecognized formatting clause \"{verb}\""))),
     }
-    Ok(out + rest)
+}
+
+fn missing(index: usize) -> Error {
+    Error::new(format_args!("index {index} out of range"))
+}
+
+/// Whether a literal template has a clause for each of so many arguments, and no more.
+pub(in crate::cel) fn check(mut template: &str, arguments: usize) -> Result<()> {
+    let mut clauses = 0;
+    while !template.is_empty() {
+        clauses += usize::from(matches!(piece(&mut template)?, Piece::Clause { .. }));
+    }
+    match clauses {
+        _ if clauses > arguments => Err(missing(arguments)),
+        _ if clauses < arguments => Err(Error::new(format_args!(
+            "too many arguments supplied to string.format (expected {clauses}, got {arguments})"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn format(mut template: &str, arguments: &List<'_>, budget: &mut Budget) -> Result<String> {
+    let (mut out, mut used) = (String::new(), 0);
+    while !template.is_empty() {
+        match piece(&mut template)? {
+            Piece::Text(text) => out += text,
+            Piece::Clause { .. } if used == arguments.len() => return Err(missing(used)),
+            Piece::Clause { verb, precision } => {
+                let shown = show(verb, precision, &arguments.get(used, budget)?, budget)?;
+                budget.spend(shown.len())?;
+                out += &shown;
+                used += 1;
+            }
+        }
+    }
+    Ok(out)
 }
 
 fn show(verb: char, precision: usize, value: &Val<'_>, budget: &mut Budget) -> Result<String> {
@@ -78,14 +115,14 @@ fn grouped(number: &str) -> String {
     text
 }
 
-/// Such as `1.500000 × 10⁰³`, whatever precision was asked for.
+/// Such as `1.500000×10⁰³`, whatever precision was asked for.
 fn scientific(number: f64) -> String {
     const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
     let plain = format!("{number:.6e}");
     let (digits, exponent) = plain.split_once('e').unwrap_or_default();
     let (sign, exponent) = exponent.strip_prefix('-').map_or(("", exponent), |exponent| ("⁻", exponent));
     let exponent: String = format!("{exponent:0>2}").bytes().map(|digit| RAISED[usize::from(digit - b'0')]).collect();
-    format!("{digits}\u{202f}×\u{202f}10{sign}{exponent}")
+    format!("{digits}×10{sign}{exponent}")
 }
 
 /// A value as it would be written in an expression.

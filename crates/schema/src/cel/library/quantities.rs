@@ -19,7 +19,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("quantity", "string -> quantity", Scan, |call| parse(call.text(0)?)),
     function("isQuantity", "string -> bool", Scan, |call| Ok(parse(call.text(0)?).is_ok().into())),
     function("sign", "quantity -> int", Flat, |call| {
-        let (mantissa, _) = decimal(call.quantity(0)?);
+        let (mantissa, _) = decimal(&call.quantity(0)?.quantity);
         Ok(Val::Int(if mantissa.starts_with('-') { -1 } else { (mantissa != "0").into() }))
     }),
     method("isInteger", "quantity -> bool", Flat, |call| Ok(integer(call.quantity(0)?).is_some().into())),
@@ -27,7 +27,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         integer(call.quantity(0)?).map(Val::Int).ok_or_else(|| Error::new("cannot convert value to integer"))
     }),
     method("asApproximateFloat", "quantity -> double", Flat, |call| {
-        let (mantissa, exponent) = decimal(call.quantity(0)?);
+        let (mantissa, exponent) = decimal(&call.quantity(0)?.quantity);
         Ok(Val::Double(format!("{mantissa}e{exponent}").parse().unwrap_or(f64::NAN)))
     }),
     method("add", COMBINE, Flat, |call| combine(call, i128::checked_add)),
@@ -37,20 +37,47 @@ pub(super) const FUNCTIONS: &[Function] = &[
     method("compareTo", "quantity, quantity -> int", Flat, |call| Ok(Val::Int(call.order()? as i64))),
 ];
 
+pub(in crate::cel) struct Amount {
+    pub(in crate::cel) quantity: Quantity,
+    /// Kubernetes goes by how an amount is written: neither `1000m` nor `1.5Gi` is an integer to it.
+    is_written_whole: bool,
+}
+
+fn amount<'a>(text: &str, is_written_whole: bool) -> Result<Val<'a>> {
+    Ok(Val::Quantity(Rc::new(Amount { quantity: text.parse().map_err(Error::new)?, is_written_whole })))
+}
+
 fn parse<'a>(text: &str) -> Result<Val<'a>> {
-    text.parse().map(|quantity| Val::Quantity(Rc::new(quantity))).map_err(Error::new)
+    let (number, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let (digits, decimals) = (whole.trim_start_matches(['+', '-', '0']).len().max(1) as i64, fraction.len() as i64);
+    let is_written_whole = match scale(suffix) {
+        (power, true) => decimals == 0 && digits + 3 * i64::from(power) <= 14,
+        (power, false) => decimals <= power.into() && digits + decimals <= 18,
+    };
+    amount(text, is_written_whole)
+}
+
+/// The power that a suffix stands for, and whether that is one of 1024 and not of ten.
+fn scale(suffix: &str) -> (i32, bool) {
+    let position =
+        |prefixes: &str, prefix: &str| prefixes.find(prefix).filter(|_| prefix.len() == 1).map(|index| index as i32);
+    match suffix.strip_suffix('i').and_then(|prefix| position("_KMGTPE", prefix)) {
+        Some(power) => (power, true),
+        None => {
+            let exponent = || suffix.get(1..)?.parse().ok();
+            (position("num_kMGTPE", suffix).map(|index| 3 * index - 9).or_else(exponent).unwrap_or(0), false)
+        }
+    }
 }
 
 /// Its signed digits, and the power of ten that scales them.
 fn decimal(quantity: &Quantity) -> (String, i32) {
     let text = quantity.to_string();
     let (digits, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let rank = |prefix: &str| "num_kMGTPE".find(prefix.trim_end_matches('i')).or((prefix == "Ki").then_some(4));
-    match (rank(suffix).map(|rank| rank as i32 - 3), suffix) {
-        (_, "") => (digits.into(), 0),
-        (Some(power), _) if suffix.ends_with('i') => ((digits.parse().unwrap_or(0i128) << (10 * power)).to_string(), 0),
-        (Some(power), _) => (digits.into(), 3 * power),
-        (None, _) => (digits.into(), suffix[1..].parse().unwrap_or(0)),
+    match scale(suffix) {
+        (power, true) => ((digits.parse().unwrap_or(0i128) << (10 * power)).to_string(), 0),
+        (power, false) => (digits.into(), power),
     }
 }
 
@@ -59,15 +86,16 @@ fn billionths(quantity: &Quantity) -> Option<i128> {
     mantissa.parse::<i128>().ok()?.checked_mul(10i128.checked_pow((exponent + 9).try_into().ok()?)?)
 }
 
-fn integer(quantity: &Quantity) -> Option<i64> {
-    billionths(quantity).filter(|amount| amount % BILLION == 0).and_then(|amount| (amount / BILLION).try_into().ok())
+fn integer(amount: &Amount) -> Option<i64> {
+    (billionths(&amount.quantity).filter(|_| amount.is_written_whole)? / BILLION).try_into().ok()
 }
 
 fn combine<'a>(call: &mut Arguments<'_, 'a>, operation: fn(i128, i128) -> Option<i128>) -> Result<Val<'a>> {
     let right = match call.int(1) {
         Ok(whole) => Some(i128::from(whole) * BILLION),
-        Err(_) => billionths(call.quantity(1)?),
+        Err(_) => billionths(&call.quantity(1)?.quantity),
     };
-    let result = billionths(call.quantity(0)?).zip(right).and_then(|(left, right)| operation(left, right));
-    parse(&format!("{}n", result.ok_or_else(|| Error::new("quantity overflow"))?))
+    let result = billionths(&call.quantity(0)?.quantity).zip(right).and_then(|(left, right)| operation(left, right));
+    let is_written_whole = (0..2).filter_map(|index| call.quantity(index).ok()).all(|amount| amount.is_written_whole);
+    amount(&format!("{}n", result.ok_or_else(|| Error::new("quantity overflow"))?), is_written_whole)
 }

@@ -1,7 +1,7 @@
 //! The signatures of functions, written like `list<A>, A -> int`.
 //!
-//! `A` and `B` stand for any type, `C` for one that has an order, and `S` for one that can be summed. `int|uint` is
-//! either. A simple type goes by the name of its variant, in any case.
+//! `A` and `B` stand for any type, and `C` for one that has an order. `int|uint` is either. A simple type goes by the
+//! name of its variant, in any case.
 
 use crate::cel::{
     Type,
@@ -9,12 +9,8 @@ use crate::cel::{
     value::Val,
 };
 
-const VARIABLES: [(&str, Option<&str>); 4] = [
-    ("A", None),
-    ("B", None),
-    ("C", Some("int|uint|double|bool|string|bytes|duration|timestamp")),
-    ("S", Some("int|uint|double|duration")),
-];
+const VARIABLES: [(&str, Option<&str>); 3] =
+    [("A", None), ("B", None), ("C", Some("int|uint|double|bool|string|bytes|duration|timestamp"))];
 
 type Bound = [Option<Type>; VARIABLES.len()];
 

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{
     Arguments,
-    Cost::{Compare, Flat, Rewrite, Scan, Search},
+    Cost::{Compare, Flat, Rewrite, Scan, Search, Substring},
     Function, function, method, printf,
 };
 use crate::cel::{Budget, Error, budget::Result, value::Val};
@@ -14,13 +14,12 @@ use crate::cel::{Budget, Error, budget::Result, value::Val};
 const TEST: &str = "string, string -> bool";
 const CHANGE: &str = "string -> string";
 const LOCATE: &str = "string, string -> int; string, string, int -> int";
-const DIVIDE: &str = "string, string -> list<string>; string, string, int -> list<string>";
 const SIZED: &str = "string|bytes -> int; list<A> -> int; map<A:B> -> int";
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("size", SIZED, Flat, size),
     method("size", SIZED, Flat, size),
-    method("contains", TEST, Scan, |call| Ok(call.text(0)?.contains(call.text(1)?).into())),
+    method("contains", TEST, Substring, |call| Ok(call.text(0)?.contains(call.text(1)?).into())),
     method("startsWith", TEST, Compare, |call| affix(call, |text, affix| text.starts_with(affix))),
     method("endsWith", TEST, Compare, |call| affix(call, |text, affix| text.ends_with(affix))),
     method("lowerAscii", CHANGE, Rewrite, |call| Ok(Val::text(call.text(0)?.to_ascii_lowercase()))),
@@ -34,14 +33,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(Val::text(&text[start..text.ceil_char_boundary(start + 1)]))
     }),
     method("indexOf", LOCATE, Scan, |call| {
-        let (text, part) = (call.text(0)?, call.text(1)?);
-        let start = start_of_search(call)?.unwrap_or(0);
-        Ok(position(text, text[start..].find(part).map(|found| start + found)))
+        locate(call, |text, part, start| text[start.unwrap_or(0)..].find(part).map(|found| start.unwrap_or(0) + found))
     }),
     method("lastIndexOf", LOCATE, Scan, |call| {
-        let (text, part) = (call.text(0)?, call.text(1)?);
-        let end = start_of_search(call)?.map_or(text.len(), |start| text.floor_char_boundary(start + part.len()));
-        Ok(position(text, text[..end].rfind(part)))
+        locate(call, |text, part, start| {
+            text[..start.map_or(text.len(), |start| text.floor_char_boundary(start + part.len()))].rfind(part)
+        })
     }),
     method("substring", "string, int -> string; string, int, int -> string", Rewrite, |call| {
         let (text, first) = (call.text(0)?, call.int(1)?);
@@ -59,7 +56,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         call.budget.spend(text.matches(from).take(limit).count().saturating_mul(to.len()))?;
         Ok(Val::text(text.replacen(from, to, limit)))
     }),
-    method("split", DIVIDE, Rewrite, split),
+    method("split", "string, string -> list<string>", Rewrite, split),
+    method("split", "string, string, int -> list<string>", Scan, split),
     method("join", "list<string> -> string; list<string>, string -> string", Scan, |call| {
         let (items, separator) = (call.list(0)?.to_vec(call.budget)?, call.text(1).unwrap_or_default());
         let parts = items.iter().map(|item| if let Val::String(text) = item { Some(&**text) } else { None });
@@ -75,7 +73,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     method("find", "string, string -> string", Search, |call| {
         search(call, |regex, text, _| Ok(Val::text(regex.find(text).map_or("", |found| found.as_str()))))
     }),
-    method("findAll", DIVIDE, Search, |call| {
+    method("findAll", "string, string -> list<string>; string, string, int -> list<string>", Search, |call| {
         let limit = limit(call, 2);
         search(call, |regex, text, budget| {
             // The search for each match may read to the end of the text.
@@ -113,15 +111,16 @@ fn offset(text: &str, position: i64) -> Result<usize> {
     found.ok_or_else(|| Error::new(format_args!("index out of range: {position}")))
 }
 
-fn start_of_search(call: &Arguments<'_, '_>) -> Result<Option<usize>> {
-    let text = call.text(0)?;
-    let start =
-        |position| offset(text, position).or_else(|error| if position < 0 { Err(error) } else { Ok(text.len()) });
-    call.int(2).ok().map(start).transpose()
-}
-
-fn position<'a>(text: &str, offset: Option<usize>) -> Val<'a> {
-    offset.map_or(Val::Int(-1), |offset| text[..offset].chars().count().into())
+/// `find` is given the text, the part and any start, and works in bytes.
+fn locate<'a>(call: &Arguments<'_, 'a>, find: fn(&str, &str, Option<usize>) -> Option<usize>) -> Result<Val<'a>> {
+    let (text, part) = (call.text(0)?, call.text(1)?);
+    let start = match call.int(2) {
+        Ok(position @ 0..) if part.is_empty() => return Ok(Val::Int(position)),
+        Ok(position) if position >= text.chars().count() as i64 => return Ok(Val::Int(-1)),
+        Ok(position) => Some(offset(text, position)?),
+        Err(_) => None,
+    };
+    Ok(find(text, part, start).map_or(Val::Int(-1), |offset| text[..offset].chars().count().into()))
 }
 
 fn split<'a>(call: &mut Arguments<'_, 'a>) -> Result<Val<'a>> {
@@ -149,7 +148,7 @@ fn search<'a>(
     };
     let text = call.text(0)?;
     call.budget.spend(pattern.cost_of_search(text))?;
-    find(pattern.regex().ok_or_else(|| Error::new("error parsing regexp: expression too large"))?, text, call.budget)
+    find(pattern.regex().map_err(Error::new)?, text, call.budget)
 }
 
 pub(super) fn quote(text: &str) -> String {

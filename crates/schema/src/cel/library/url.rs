@@ -16,7 +16,10 @@ const PART: &str = "url -> string";
 const PLAIN: &[u8] = b"-_.~!$&'()*+,;=:";
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("isURL", "string -> bool", Scan, |call| Ok(Url::parse(call.text(0)?).is_ok().into())),
+    function("isURL", "string -> bool", Flat, |call| {
+        let text = call.text(0)?;
+        call.budget.spend(text.len() / 2).map(|()| Url::parse(text).is_ok().into())
+    }),
     function("url", "string -> url", Scan, |call| match Url::parse(call.text(0)?) {
         Ok(url) => Ok(Val::Url(Rc::new(url))),
         Err(problem) => Err(Error::new(format_args!("URL parse error during conversion from string: {problem}"))),
@@ -76,6 +79,12 @@ impl Url {
             _ if text.starts_with('/') || text == "*" => ("", text),
             _ => return Err("invalid URI for request"),
         };
+        // A request has no fragment, so a `#` right after the host is taken as part of it.
+        if rest.strip_prefix("//").and_then(|rest| rest.matches(['/', '?', '#']).next()) == Some("#")
+            && !scheme.is_empty()
+        {
+            return Err("invalid character in host name");
+        }
         let (rest, fragment) = rest.split_once('#').unwrap_or((rest, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, path) = match rest.strip_prefix("//") {

@@ -46,7 +46,7 @@ async fn expire(server: &Server, ttl: Duration) -> Result<()> {
                 },
                 Err(_) => (deadlines, watch) = survey(server, ttl),
             },
-            Some(()) = async { Some(sleep_until(next?).await) } => remove_due(server, &mut deadlines).await?,
+            Some(()) = async { sleep_until(next?).await; Some(()) } => remove_due(server, &mut deadlines).await?,
         }
     }
 }

@@ -20,6 +20,13 @@ use crate::{
 const TRANSITION: &str = "status.lastPhaseTransitionTime";
 const RECLAIM_POLICY: &str = "persistentVolumeReclaimPolicy";
 const MOUNT_OPTIONS: &str = "volume.beta.kubernetes.io/mount-options";
+const RENAMED_LABELS: [(&str, &str); 5] = [
+    ("beta.kubernetes.io/arch", "kubernetes.io/arch"),
+    ("beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type"),
+    ("beta.kubernetes.io/os", "kubernetes.io/os"),
+    ("failure-domain.beta.kubernetes.io/region", "topology.kubernetes.io/region"),
+    ("failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/zone"),
+];
 /// Each source that no longer works: its field, its name in the warning, and two minor versions.
 const RETIRED: [(&str, &str, u8, u8); 6] = [
     ("cephfs", "cephfs", 28, 31),
@@ -123,11 +130,31 @@ fn validate_update(volume: Field<'_>, old: &Value) {
     if sources::SOURCES.iter().any(|source| spec[source] != old[source]) {
         volume.get("spec.persistentvolumesource").forbidden("spec.persistentvolumesource is immutable after creation");
     }
-    for field in ["volumeMode", "nodeAffinity"].into_iter().filter(|field| !old[field].is_null()) {
-        volume.get(field).holding(&spec[field]).immutable(&old[field]);
+    volume.get("volumeMode").holding(&spec["volumeMode"]).immutable(&old["volumeMode"]);
+    let (affinity, old_affinity) = (&spec["nodeAffinity"], &old["nodeAffinity"]);
+    if !old_affinity.is_null() && !is_same_but_for_labels(old_affinity, affinity) {
+        let detail = "field is immutable, except for updating from beta label to GA";
+        volume.get("nodeAffinity").holding(affinity).invalid(detail);
     }
     if spec["volumeAttributesClassName"].is_null() && !old["volumeAttributesClassName"].is_null() {
         volume.get("spec.volumeAttributesClassName").forbidden("update from non-nil value to nil is forbidden");
+    }
+}
+
+/// Whether two parts of a node affinity differ at most in that a beta label has become its successor.
+fn is_same_but_for_labels(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same_but_for_labels(old, new))
+        }
+        (Value::Object(fields), Value::Object(new_fields)) => {
+            let is_renamed = RENAMED_LABELS.contains(&(old["key"].text(), new["key"].text()));
+            fields.len() == new_fields.len()
+                && fields
+                    .iter()
+                    .all(|(name, old)| name == "key" && is_renamed || is_same_but_for_labels(old, &new[name]))
+        }
+        _ => old == new,
     }
 }
 

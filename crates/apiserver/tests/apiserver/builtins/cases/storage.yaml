@@ -43,6 +43,16 @@
   update:
   - [{spec: {hostPath: {path: /a}, volumeMode: Block}}, [Forbidden spec.persistentvolumesource, Invalid volumeMode]]
 
+- at: /api/v1/persistentvolumes
+  object: {spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, local: {path: /a}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: beta.kubernetes.io/os, operator: Exists}]}]}}}}
+  defaults: {spec: {volumeMode: Filesystem}}
+  cells: ["sample", "1Gi", "RWO", "Retain", "Pending", "", "", "<unset>", "", "Filesystem"]
+  update:
+  - - {spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/os, operator: Exists}]}]}}}}
+    - []
+  - - {spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/arch, operator: Exists}]}]}}}}
+    - [Invalid nodeAffinity]
+
 - at: /apis/storage.k8s.io/v1/storageclasses
   object: {provisioner: example.com/a}
   defaults: {reclaimPolicy: Delete, volumeBindingMode: Immediate}

@@ -118,7 +118,8 @@ async fn a_subresource_changes_only_its_own_part() {
     let resized = "{metadata: {labels: null, generation: 2},
                     spec: {ephemeralContainers: null, containers: [{image: a, resources: {requests: {cpu: '2'}}}]}}";
     assert_has(&api.patch(format!("{path}/resize"), everything.clone()).await.ok(), parse(resized));
-    let debugged = "{metadata: {labels: null, generation: 3}, spec: {ephemeralContainers: [{name: debug}], containers: [{image: a}]}}";
+    let debugged = "{metadata: {labels: null, generation: 3},
+                     spec: {ephemeralContainers: [{name: debug}], containers: [{image: a}]}}";
     let ephemeral = format!("{path}/ephemeralcontainers");
     assert_has(&api.patch(&ephemeral, everything).await.ok(), parse(debugged));
     api.patch(&ephemeral, parse("spec: {ephemeralContainers: null}")).await.invalid(&["spec.ephemeralContainers"]);

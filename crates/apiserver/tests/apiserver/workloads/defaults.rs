@@ -4,54 +4,10 @@ use super::*;
 
 #[tokio::test]
 async fn each_kind_is_completed() {
-    let cases = [
-        (
-            "pods",
-            "spec: {terminationGracePeriodSeconds: -5, hostnameOverride: a, volumes: [{name: v, image: {reference: a}}]}",
-            "{spec: {terminationGracePeriodSeconds: 1, hostnameOverride: null, volumes: null}, status: {qosClass: BestEffort}}",
-        ),
-        (
-            "pods",
-            "spec: {containers: [{name: a, image: a, resources: {limits: {cpu: 1, memory: 1Gi}}}]}",
-            "{spec: {containers: [{resources: {requests: {cpu: '1', memory: 1Gi}}}]}, status: {qosClass: Guaranteed}}",
-        ),
-        (
-            "pods",
-            "spec: {resources: {limits: {cpu: 4, memory: 1Gi}}, containers: [{name: a, image: a, resources: {requests: {cpu: 1}}}],
-               initContainers: [{name: b, image: a, restartPolicy: Always, resources: {requests: {cpu: 500m}}},
-                                {name: c, image: a, resources: {requests: {cpu: 2}}}]}",
-            "{spec: {resources: {requests: {cpu: 2500m, memory: 1Gi}}}, status: {qosClass: Burstable}}",
-        ),
-        (
-            "pods",
-            "{metadata: {labels: {a: b}}, spec: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: z,
-               whenUnsatisfiable: DoNotSchedule, labelSelector: {}, matchLabelKeys: [a, c]}]}}",
-            "spec: {topologySpreadConstraints: [{labelSelector: {matchExpressions: [{key: a, operator: In, values: [b]}]}}]}",
-        ),
-        (
-            "pods",
-            "metadata: {annotations: {container.apparmor.security.beta.kubernetes.io/app: localhost/p}}",
-            "spec: {containers: [{securityContext: {appArmorProfile: {type: Localhost, localhostProfile: p}}}]}",
-        ),
-        ("pods", "status: {phase: Running, qosClass: Burstable}", "status: {phase: Pending, qosClass: Burstable}"),
-        ("daemonsets", "spec: {updateStrategy: {type: OnDelete, rollingUpdate: {}}}", "spec: {updateStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 0}}}"),
-        ("replicationcontrollers", "{}", "{metadata: {labels: {app: a}}, spec: {replicas: 1, selector: {app: a}}}"),
-        (
-            "statefulsets",
-            "spec: {volumeClaimTemplates: [{metadata: {name: v}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}]}",
-            "spec: {volumeClaimTemplates: [{kind: PersistentVolumeClaim, spec: {volumeMode: Filesystem}, status: {phase: Pending}}]}",
-        ),
-        ("jobs", "{metadata: {name: j}, spec: {template: {metadata: {labels: {a: b}}}}}", "metadata: {labels: {a: b, job-name: j}}"),
-        ("jobs", "{metadata: {labels: {a: b}}, spec: {template: {metadata: {labels: {a: b}}}}}", "metadata: {labels: {job-name: null}}"),
-        (
-            "horizontalpodautoscalers",
-            "spec: {behavior: {scaleUp: {tolerance: 1}}}",
-            "spec: {behavior: {scaleUp: {tolerance: null, selectPolicy: Max}, scaleDown: {policies: [{type: Percent, value: 100}]}}}",
-        ),
-    ];
     let api = start().await;
-    for (index, (plural, given, expected)) in cases.into_iter().enumerate() {
-        assert_has(&create(&api, plural, &format!("c{index}"), given).await.1, parse(expected));
+    for (index, case) in parse(include_str!("defaults.yaml")).as_array().unwrap().iter().enumerate() {
+        let (collection, object) = sample(case["of"].as_str().unwrap(), &format!("c{index}"), case["given"].clone());
+        assert_has(&api.create(collection, object).await, case["has"].clone());
     }
 }
 

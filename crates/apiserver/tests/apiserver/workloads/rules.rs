@@ -57,8 +57,8 @@ async fn a_revision_keeps_its_data() {
 #[tokio::test]
 async fn a_doubtful_template_is_warned_of_when_the_spec_changes() {
     let api = start().await;
-    let doubtful = "spec: {template: {spec: {nodeSelector: {beta.kubernetes.io/os: linux}, containers: [{name: a, image: a, \
-                    env: [{name: A}, {name: A}], resources: {limits: {memory: 1m}}}]}}}";
+    let doubtful = "spec: {template: {spec: {nodeSelector: {beta.kubernetes.io/os: linux}, containers: [
+                    {name: a, image: a, env: [{name: A}, {name: A}], resources: {limits: {memory: 1m}}}]}}}";
     let (collection, deployment) = sample("deployments", "a", parse(doubtful));
     let expected = [
         r#"nodeSelector[beta.kubernetes.io/os]: deprecated since v1.14; use "kubernetes.io/os" instead"#,

@@ -18,7 +18,8 @@ const DEFAULT_CPU_PERCENT: i64 = 80;
 const DIRECTIONS: [&str; 2] = ["scaleUp", "scaleDown"];
 
 fn cpu_target(percent: i64) -> Value {
-    json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}}})
+    let target = json!({"type": "Utilization", "averageUtilization": percent});
+    json!({"type": "Resource", "resource": {"name": "cpu", "target": target}})
 }
 
 pub(super) fn defaults(spec: &mut Value) {

@@ -3,7 +3,7 @@
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::rewrite::{check_preconditions, check_subject, rewrite, set_condition, success};
+use super::rewrite::{check_subject, rewrite, set_condition, success};
 use crate::{
     actions::ActionCall,
     error::{ApiError, Result},
@@ -22,7 +22,12 @@ pub(crate) async fn bind(call: ActionCall<'_>, binding: Value) -> Result<Value> 
     let resource = catalog.resource("", "v1", "pods").ok_or_else(ApiError::no_such_path)?;
     let pods = Collection { server, resource, namespace };
     rewrite(pods, name, call.request.dry_run, |pod| {
-        check_preconditions(pods, pod, binding.meta()["uid"].as_str(), binding.meta()["resourceVersion"].as_str())?;
+        for (field, title) in [("uid", "UID"), ("resourceVersion", "ResourceVersion")] {
+            let actual = pod.meta()[field].text();
+            if let Some(given) = binding.meta()[field].as_str().filter(|given| *given != actual) {
+                return Err(ApiError::precondition(resource, name, title, given, actual));
+            }
+        }
         if let Some(obstacle) = obstacle(pod) {
             return Err(ApiError::conflict("", "pods/binding", name, format_args!("pod {name} {obstacle}")));
         }

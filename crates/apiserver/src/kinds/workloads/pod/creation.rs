@@ -1,5 +1,7 @@
 //! What happens only to a new Pod.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::{rewrite::set_condition, validate_pod};
@@ -15,6 +17,9 @@ use crate::{
     object::{Json, Object},
     validation::Field,
 };
+
+/// A longer one is refused anyway, and would be copied for each use of its key.
+const MAX_LABEL_VALUE: usize = 63;
 
 pub(super) fn prepare(pod: &mut Value) {
     // Of the status that a client sends, Kubernetes keeps only this.
@@ -41,6 +46,7 @@ fn merge_label_keys(spec: &mut Value, labels: &Value) {
         let mut requirements = term.at("labelSelector.matchExpressions").items().to_vec();
         for (keys, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
             let known = term[keys].items().iter().filter_map(|key| Some((key, labels.get(key.text())?)));
+            let known = known.filter(|(_, value)| value.text().len() <= MAX_LABEL_VALUE);
             requirements.extend(known.map(|(key, value)| json!({"key": key, "operator": operator, "values": [value]})));
         }
         if let Some(selector) = term.get_mut("labelSelector").filter(|_| !requirements.is_empty()) {
@@ -61,10 +67,14 @@ fn adopt_app_armor_annotations(spec: &mut Value, annotations: &Value) {
     if annotations.is_null() || spec.at("os.name") == "windows" {
         return;
     }
-    let shared = spec.at(PROFILE).clone();
+    let (shared, mut seen) = (spec.at(PROFILE).clone(), HashSet::new());
     for list in pod_spec::ALL_LISTS {
         for container in spec.items_mut(list).iter_mut().filter(|container| container.at(PROFILE).is_null()) {
-            let annotation = &annotations[format!("{}{}", pod_spec::APP_ARMOR, container["name"].text())];
+            let key = format!("{}{}", pod_spec::APP_ARMOR, container["name"].text());
+            let annotation = &annotations[&key];
+            if !seen.insert(key) {
+                continue;
+            }
             let is_useful =
                 |profile: &Value| *profile != shared && passes(profile, pod_spec::security::validate_app_armor);
             container.set_at(PROFILE, pod_spec::app_armor_profile(annotation.text()).filter(is_useful));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     has_finished,
-    rewrite::{check_preconditions, check_subject, rewrite, set_condition, success},
+    rewrite::{check_subject, rewrite, set_condition, success},
 };
 use crate::{
     actions::ActionCall,
@@ -133,7 +133,7 @@ fn refusal(budget: &str, why: &str) -> ApiError {
 /// Says in the Pod's status why it goes, and deletes it.
 async fn remove(pods: Collection<'_>, name: &str, options: &mut DeleteOptions, request: &Request<'_>) -> Result<()> {
     let version = rewrite(pods, name, request.dry_run, |pod| {
-        check_preconditions(pods, pod, options.uid.as_deref(), options.resource_version.as_deref())?;
+        pods.check_preconditions(pod, options)?;
         let disrupted = json!({
             "type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI",
             "message": "Eviction API: evicting", "lastProbeTime": null,

@@ -58,21 +58,6 @@ pub(super) fn set_condition(object: &mut Value, mut condition: Value) {
     object.set_at("status.conditions", conditions);
 }
 
-pub(super) fn check_preconditions(
-    pods: Collection<'_>,
-    pod: &Value,
-    uid: Option<&str>,
-    version: Option<&str>,
-) -> Result<()> {
-    for (field, title, expected) in [("uid", "UID", uid), ("resourceVersion", "ResourceVersion", version)] {
-        let actual = pod.meta()[field].text();
-        if let Some(expected) = expected.filter(|expected| *expected != actual) {
-            return Err(ApiError::precondition(pods.resource, pod.name(), title, expected, actual));
-        }
-    }
-    Ok(())
-}
-
 pub(super) fn success() -> Value {
     json!({"apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Success", "code": 201})
 }

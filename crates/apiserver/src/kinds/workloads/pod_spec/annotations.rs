@@ -57,7 +57,11 @@ pub(crate) fn app_armor_profile(annotation: &str) -> Option<Value> {
     match annotation {
         "unconfined" => Some(json!({"type": "Unconfined"})),
         "runtime/default" => Some(json!({"type": "RuntimeDefault"})),
-        _ => Some(json!({"type": "Localhost", "localhostProfile": annotation.strip_prefix("localhost/")?})),
+        _ => {
+            // Cut where it is already too long for a path, since every container may ask for a copy.
+            let profile = format!("{:.4096}", annotation.strip_prefix("localhost/")?);
+            Some(json!({"type": "Localhost", "localhostProfile": profile}))
+        }
     }
 }
 

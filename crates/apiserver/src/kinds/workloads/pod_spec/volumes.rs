@@ -49,7 +49,8 @@ const SOURCES: [&str; 29] = [
 ];
 
 pub(super) fn validate<'a>(volumes: Field<'a>, pod: Option<&Value>) -> Volumes<'a> {
-    let pod_name = pod.map(Object::name).filter(|name| !name.is_empty());
+    // A longer name is refused anyway, and would be copied for each volume.
+    let pod_name = pod.map(Object::name).filter(|name| (1..=253).contains(&name.len()));
     let ephemeral = volumes.value.items().iter().filter(|volume| volume["ephemeral"].is_object());
     let own_claims: HashSet<_> = ephemeral.filter_map(|volume| claim_name(pod_name, volume)).collect();
     let mut valid = Volumes::new();

@@ -7,16 +7,7 @@ use crate::{catalog::Resource, kinds::Part};
 pub(super) fn scope(resource: &Resource, part: Part) -> Scope<'static> {
     let builtin = if resource.message.is_some() { resource.plural.as_str() } else { "" };
     Scope::AllBut(match (part, builtin) {
-        (Part::Scale, _) | (_, "servicecidrs") => &[],
-        (Part::EphemeralContainers, _) => return Scope::Only(&["spec.ephemeralContainers"]),
-        (Part::Resize, _) => {
-            return Scope::Only(&[
-                "spec.containers.*.resources",
-                "spec.containers.*.resizePolicy",
-                "spec.initContainers.*.resources",
-                "spec.initContainers.*.resizePolicy",
-            ]);
-        }
+        (Part::Scale | Part::Resize | Part::EphemeralContainers, _) | (_, "servicecidrs") => &[],
         (Part::Main, "certificatesigningrequests") => &["spec", "status"],
         (Part::Main | Part::Finalize, _) if resource.subresource("status").is_some() => &["status"],
         (Part::Main | Part::Finalize, _) => &[],

@@ -18,8 +18,6 @@ const MAX_SHOWN: usize = 400;
 pub enum Scope<'a> {
     /// All but those at and under these paths, such as `status.conditions`.
     AllBut(&'a [&'a str]),
-    /// Only those at and under these paths, in which `*` is any item of a list.
-    Only(&'a [&'a str]),
 }
 
 impl Scope<'_> {
@@ -143,10 +141,8 @@ impl FieldSet {
     }
 
     pub(super) fn confine(&mut self, scope: Scope<'_>) {
-        match scope {
-            Scope::AllBut(paths) => paths.iter().for_each(|path| self.cut(path)),
-            Scope::Only(paths) => self.keep(paths),
-        }
+        let Scope::AllBut(paths) = scope;
+        paths.iter().for_each(|path| self.cut(path));
     }
 
     fn cut(&mut self, path: &str) {
@@ -158,16 +154,11 @@ impl FieldSet {
         }
     }
 
-    fn keep(&mut self, paths: &[&str]) {
-        self.children.retain(|step, child| {
-            let matching = (paths.iter().map(|path| path.split_once('.').unwrap_or((path, ""))))
-                .filter(|(name, _)| *name == "*" || step.strip_prefix("f:") == Some(name));
-            let rests: Vec<_> = matching.map(|(_, rest)| rest).collect();
-            if !rests.contains(&"") {
-                child.keep(&rests);
-            }
-            !rests.is_empty() && !child.is_empty()
-        });
+    /// Whether it leads through an item that has none of its list's keys, or is no scalar in a set.
+    pub(super) fn has_nameless_item(&self) -> bool {
+        self.children.iter().any(|(step, child)| {
+            matches!(step.get(..3), Some("v:{" | "v:[" | "v:n")) || step == "k:{}" || child.has_nameless_item()
+        })
     }
 
     /// Adds its paths to `paths` until there are `limit`. At each level the shallowest come first.

@@ -86,11 +86,16 @@ impl<'a, V: Versions> Writer<'a, V> {
     }
 
     /// Records a create, an update or a patch. The writer takes each field that it changes from its owners.
+    ///
+    /// An item that its list cannot identify ends the tracking, as in Kubernetes.
     pub async fn update(&self, mut managers: Managers, old: &Value, new: &Value) -> Result<Managers, Error> {
         self.reconcile(&mut managers);
         let mut changes = self.compare(&managers, old, new).await?;
         disown(&mut managers, &changes);
         let mut written = changes.remove(self.api_version).unwrap_or_default().written;
+        if written.has_nameless_item() {
+            return Ok(Managers::default());
+        }
         written.subtract(&UNOWNED);
         if !written.is_empty() {
             let manager = self.identity(Operation::Update { api_version: self.api_version.into() });

@@ -86,3 +86,13 @@ async fn a_record_that_would_make_an_object_too_large_is_dropped_unless_it_is_an
     assert_eq!(owners(&api.create(WIDGETS, object.with(named("b"))).await), json!({}));
     apply(&api, format!("{WIDGETS}/a"), "ada", object).await.refused(413, "RequestEntityTooLarge");
 }
+
+#[tokio::test]
+async fn an_item_without_its_key_ends_the_tracking() {
+    let api = Api::start().await;
+    let create = |secret| {
+        api.post("/api/v1/namespaces/default/serviceaccounts", named("a").with(json!({"secrets": [secret]}))).dry_run()
+    };
+    assert_has(&owners(&create(json!({"name": "s"})).await.expect(201)), json!({"unknown": {"f:secrets": {".": {}}}}));
+    assert_eq!(owners(&create(json!({})).await.expect(201)), json!({}));
+}

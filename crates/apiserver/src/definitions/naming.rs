@@ -32,9 +32,11 @@ pub(super) fn settle(definition: &mut Value, taken: &[&Value], now: Timestamp) {
         let is_taken = |name: &&str| {
             taken.iter().any(|other| rivals.iter().any(|rival| each(&other[rival]).any(|held| held == *name)))
         };
-        match each(&wanted[field]).filter(|name| !each(&accepted[field]).any(|held| held == *name)).find(is_taken) {
-            Some(name) => clash = Some((reason, format!("{name:?} is already in use"))),
-            None => accepted.copy_from(&wanted, field),
+        let new = each(&wanted[field]).filter(|name| !each(&accepted[field]).any(|held| held == *name));
+        match &new.filter(is_taken).map(|name| format!("{name:?} is already in use")).collect::<Vec<_>>()[..] {
+            [] => accepted.copy_from(&wanted, field),
+            [only] => clash = Some((reason, only.clone())),
+            several => clash = Some((reason, format!("[{}]", several.join(", ")))),
         }
     }
     match &clash {

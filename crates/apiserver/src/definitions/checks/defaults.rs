@@ -1,5 +1,7 @@
 //! A default must fit the schema that it is in.
 
+use std::borrow::Cow;
+
 use coracle_schema::{Message, Path};
 use serde_json::{Value, json};
 
@@ -26,7 +28,12 @@ impl Walk<'_> {
     /// `surround` is given within a resource's `apiVersion`, `kind` and `metadata`.
     fn node(&mut self, schema: &Value, is_root: bool, surround: Option<Surround<'_>>, path: &Path<'_>) {
         if schema.get("default").is_some() {
-            self.default(schema, surround, &path.field("default").to_string());
+            // The root is a resource, whether or not it says so.
+            let mut source = Cow::Borrowed(schema);
+            if is_root {
+                source.to_mut().set(EMBEDDED, true);
+            }
+            self.default(&source, surround, &path.field("default").to_string());
         }
         if let Some(items) = schema.get("items") {
             let in_list = surround.map(|surround| move |item| surround(json!([item])));

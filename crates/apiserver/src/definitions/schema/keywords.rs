@@ -12,7 +12,7 @@ const MAX_FINDINGS: usize = 256;
 const MAX_QUOTED_BYTES: usize = 4096;
 /// A step is one byte of text against one position of a pattern.
 const MAX_STEPS: usize = 1 << 28;
-const STEPS_PER_VALUE: usize = 16;
+const STEPS_PER_VALUE: usize = 64;
 
 /// The work that one request may still cause. Alternatives and patterns multiply the size of an object.
 pub(crate) struct Budget(Option<usize>);

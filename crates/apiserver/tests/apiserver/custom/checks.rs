@@ -58,6 +58,7 @@ async fn the_root_of_a_schema_has_rules_of_its_own() {
         (record(json!({"kind": {"type": "string", "default": "Widget"}})), ".properties[kind].default"),
         (json!({"type": "object", "not": {"properties": {"a": {}}}}), ".properties[a]"),
         (json!({"type": "object", "nullable": true}), ".nullable"),
+        (json!({"type": "object", "default": {"apiVersion": "v1"}}), ".default.kind"),
     ];
     for (root, field) in cases {
         api.post(DEFINITIONS, with_versions([served("v1", root)])).await.invalid(&[&format!("{SCHEMA}{field}")]);
@@ -153,6 +154,15 @@ async fn an_unknown_format_is_warned_of_once() {
     let created = api.post(DEFINITIONS, with_spec(json!({"type": "string", "format": "colour"}))).await;
     assert_eq!(created.warnings(), [r#"unrecognized format "colour""#]);
     assert!(api.patch(DEFINITION, json!({"metadata": {"labels": {"a": "b"}}})).await.warnings().is_empty());
+}
+
+#[tokio::test]
+async fn every_short_name_that_is_taken_is_reported() {
+    let short = widget_definition().with(json!({"spec": {"names": {"shortNames": ["a", "b"]}}}));
+    let (api, names) = (defining(short.clone()).await, json!({"plural": "gadgets", "kind": "Gadget"}));
+    api.create(DEFINITIONS, short.with(named("gadgets.example.com")).with(json!({"spec": {"names": names}}))).await;
+    let found = condition(&api, &format!("{DEFINITIONS}/gadgets.example.com"), "NamesAccepted").await;
+    assert_eq!(found["message"], r#"["a" is already in use, "b" is already in use]"#);
 }
 
 async fn condition(api: &Api, path: &str, name: &str) -> Value {

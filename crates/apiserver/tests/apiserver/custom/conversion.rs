@@ -166,3 +166,24 @@ async fn the_collectors_requests_need_no_webhook() {
     watch.sees(&["ADDED a", "MODIFIED a", "DELETED a"]).await;
     assert_eq!(hook.heard().len(), calls);
 }
+
+#[tokio::test]
+async fn a_version_that_is_not_served_stands_in_only_for_those_who_could_serve_it() {
+    const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+    let (api, hook) = converting(|_| {}).await;
+    api.create(WIDGETS, widget("a")).await;
+    api.patch_as(JSON_PATCH, DEFINITION, json!([{"op": "replace", "path": "/spec/versions/0/served", "value": false}]))
+        .await
+        .ok();
+    let rules = json!({"rules": [{"apiGroups": ["example.com"], "resources": ["widgets"], "verbs": ["patch"]}]});
+    api.create(format!("{RBAC}/clusterroles"), named("patcher").with(rules)).await;
+    let binding =
+        json!({"roleRef": {"kind": "ClusterRole", "name": "patcher"}, "subjects": [{"kind": "User", "name": "ada"}]});
+    api.create(format!("{RBAC}/clusterrolebindings"), named("patcher").with(binding)).await;
+
+    let hold = || api.patch(NEWER_WIDGET, json!({}).held()).view("PartialObjectMetadata");
+    hold().await.ok();
+    assert!(hook.heard().is_empty());
+    hold().header("impersonate-user", "ada").await.ok();
+    assert!(!hook.heard().is_empty());
+}

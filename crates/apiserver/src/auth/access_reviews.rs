@@ -1,6 +1,9 @@
 //! The reviews that tell what someone may do.
 
-use coracle_schema::names;
+use coracle_schema::{
+    names,
+    selector::{FieldSelector, LabelSelector},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -8,6 +11,7 @@ use super::{Access, User, decide, rbac::Policy};
 use crate::{
     actions::ActionCall,
     error::{ApiError, Result},
+    metadata,
     object::Json,
     validation::{Field, Problems},
 };
@@ -63,6 +67,7 @@ fn named_user(review: &Value) -> Result<User> {
 
 fn answer(call: ActionCall<'_>, user: &User, mut review: Value, validate: impl FnOnce(&Field<'_>)) -> Result<Value> {
     super::place(&call, &mut review)?;
+    metadata::wipe(&mut review);
     let mut problems = Problems::default();
     problems.of(&review, |review| {
         validate_attributes(&review.get("spec"));
@@ -82,8 +87,32 @@ fn answer(call: ActionCall<'_>, user: &User, mut review: Value, validate: impl F
     let decision = decide(call.collection.server, user, &access);
     let mut status = json!({"allowed": decision.allowed});
     status.set("reason", Some(decision.reason).filter(|reason| !reason.is_empty()));
+    status.set("evaluationError", selector_faults(review.at("spec.resourceAttributes")));
     review.set("status", status);
     Ok(review)
+}
+
+/// RBAC takes no notice of selectors, but the asker is told of those that no authorizer could use.
+fn selector_faults(attributes: &Value) -> Option<String> {
+    let fault = |name: &str, parses: fn(&str) -> bool, is_usable: fn(&str, usize) -> bool| {
+        let requirements = attributes[name]["requirements"].items();
+        let usable =
+            requirements.iter().filter(|it| is_usable(it["operator"].text(), it["values"].items().len())).count();
+        let extent = if usable > 0 { "partially ignored" } else { "ignored" };
+        (usable < requirements.len() || !parses(attributes[name]["rawSelector"].text()))
+            .then(|| format!("spec.resourceAttributes.{name} {extent} due to parse error"))
+    };
+    let fields = fault(
+        "fieldSelector",
+        |raw| raw.parse::<FieldSelector>().is_ok(),
+        |operator, values| matches!(operator, "In" | "NotIn") && values == 1,
+    );
+    let labels = fault(
+        "labelSelector",
+        |raw| raw.parse::<LabelSelector>().is_ok(),
+        |operator, _| matches!(operator, "In" | "NotIn" | "Exists" | "DoesNotExist"),
+    );
+    fields.into_iter().chain(labels).reduce(|fields, labels| format!("{fields}; {labels}"))
 }
 
 fn validate_subject(review: &Field<'_>) {

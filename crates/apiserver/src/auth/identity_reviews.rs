@@ -8,6 +8,7 @@ use super::authentication::{Holder, holder};
 use crate::{
     actions::ActionCall,
     error::{ApiError, Result},
+    metadata,
     object::Json,
 };
 
@@ -21,11 +22,17 @@ pub(super) fn token(call: ActionCall<'_>, mut review: Value) -> Result<Value> {
     let asked: Vec<String> =
         review.at("spec.audiences").items().iter().map(|audience| audience.text().into()).collect();
     let wanted = if asked.is_empty() { server.options.authentication.own_audiences() } else { &asked };
-    let status = match holder(server, token.as_bytes(), wanted) {
-        Ok(Holder { user, audiences }) => json!({"authenticated": true, "user": user, "audiences": audiences}),
-        Err(error) => json!({"user": {}, "error": error}),
-    };
-    review.set("status", status);
+    let holder = holder(server, token.as_bytes(), wanted);
+    metadata::wipe(&mut review);
+    let status = review.child("status");
+    status.set("authenticated", holder.is_ok().then_some(true));
+    match holder {
+        Ok(Holder { user, audiences }) => {
+            status.set("user", json!(user));
+            status.set("audiences", json!(audiences));
+        }
+        Err(error) => status.set("error", error),
+    }
     Ok(review)
 }
 

@@ -54,3 +54,22 @@ async fn a_rules_review_lists_what_holds_in_a_namespace() {
         assert_has(&status, json!({"nonResourceRules": [{"verbs": ["get"]}, {"verbs": ["get"]}], "incomplete": false}));
     }
 }
+
+#[tokio::test]
+async fn a_review_tells_of_the_selectors_that_it_could_not_use() {
+    let api = Api::start().await;
+    let requirements = ["Exists", "Unknown"].map(|operator| json!({"key": "a", "operator": operator}));
+    let asked = json!({"fieldSelector": {"rawSelector": "a"}, "labelSelector": {"requirements": requirements}});
+    let review = json!({"metadata": {"uid": "dropped"}, "spec": {"resourceAttributes": asked}});
+    let faults = "spec.resourceAttributes.fieldSelector ignored due to parse error; \
+        spec.resourceAttributes.labelSelector partially ignored due to parse error";
+    let answer = api.create(format!("{REVIEWS}/selfsubjectaccessreviews"), review).await;
+    assert_has(&answer, json!({"metadata": {"uid": null}, "status": {"allowed": true, "evaluationError": faults}}));
+}
+
+#[tokio::test]
+async fn a_token_review_cannot_vouch_for_itself() {
+    let review = json!({"spec": {"token": "guess"}, "status": {"authenticated": true}});
+    let answer = Api::start().await.create("/apis/authentication.k8s.io/v1/tokenreviews", review).await;
+    assert_eq!(answer["status"], json!({"user": {}, "error": "invalid bearer token"}));
+}

@@ -8,7 +8,9 @@ fn schema() -> Json {
     let (text, int) = (json!({"type": "string"}), json!({"type": "integer"}));
     let formatted = |format: &str| json!({"type": "string", "format": format});
     let entry = json!({"type": "object", "properties": {"name": text, "port": int}});
-    let keyed = json!({"type": "array", "items": entry, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]});
+    let keyed = json!({
+        "type": "array", "items": entry, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"],
+    });
     json!({"type": "object", "properties": {
         "text": text, "long": text, "absent": text, "void": text, "ratio": {"type": "number"},
         "share": {"x-kubernetes-int-or-string": true}, "untyped": {"x-kubernetes-preserve-unknown-fields": true},
@@ -87,13 +89,16 @@ fn macros_and_optionals() {
 
 #[test]
 fn values_follow_their_schema() {
-    hold("
+    hold(
+        "
         has(self.text) && !has(self.absent) && !has(self.void) && type(self.ratio) == double && self.share == '50%'
         self.wait == duration('26h') && self.day == self.at && self.raw == b'hi'
-        self.a__dash__b__dot__c__slash__d__underscores__e == 1 && self.__namespace__ == self.namespace && self.my_field == 3
+        self.a__dash__b__dot__c__slash__d__underscores__e == 1 && self.__namespace__ == self.namespace
+        self.my_field == 3
         self.set == ['b', 'a'] && ['b', 'a'] != self.set && size(self.set + ['a', 'c']) == 3
         self.ports[0] == self.ports[1] && (self.ports[0] + self.ports[2]).map(p, p.port) == [9, 2]
-    ");
+    ",
+    );
 }
 
 #[test]
@@ -102,10 +107,12 @@ fn strings_and_patterns() {
         r#"
         self.text.charAt(1) == 'é' && self.text.substring(1, 3) == 'él' && self.text.upperAscii() == 'HéLLO'
         self.text.indexOf('l', 3) == 3 && self.text.lastIndexOf('l', 2) == 2 && 'ab'.lastIndexOf('a', 2) == -1
-        'aaa'.replace('a', 'b', 2) == 'bba' && 'a,b,c'.split(',', 2).join('|') == 'a|b,c' && 'abc'.split('', 2) == ['a', 'bc']
+        'aaa'.replace('a', 'b', 2) == 'bba' && 'a,b,c'.split(',', 2).join('|') == 'a|b,c'
+        'abc'.split('', 2) == ['a', 'bc']
         '%s %d%% %x %.2f %s'.format(['a', 1, 255, 1234.5, [1, 'b']]) == 'a 1% ff 1,234.50 [1, "b"]'
         strings.quote('a"\n') == r'"a\"\n"' && ' a '.trim() == 'a'
-        !'٣'.matches(r'\d') && 'a{'.matches('a{') && 'a-'.matches(r'^[\w-.]+$') && '&'.matches('[a&&b]') && 'é'.matches(r'\pL')
+        !'٣'.matches(r'\d') && 'a{'.matches('a{') && 'a-'.matches(r'^[\w-.]+$') && '&'.matches('[a&&b]')
+        'é'.matches(r'\pL')
         'a12b3'.findAll('[0-9]+') == ['12', '3'] && 'a1'.find('[0-9' + ']') == '1'
     "#,
     );
@@ -113,20 +120,25 @@ fn strings_and_patterns() {
 
 #[test]
 fn libraries_of_kubernetes() {
-    hold("
+    hold(
+        "
         [1, 2, 2].isSorted() && [1, 2].sum() == 3 && [1.0].filter(x, false).sum() + 1.0 == 1.0 && [1, 3].max() == 3
         sets.contains([1, 2], [2]) && sets.equivalent([1, 1, 2], [2, 1]) && !sets.intersects([1], [2])
-        [url('https://u@[::1]:80/a b?k=1&k=2#f')].all(u, u.getHostname() + u.getPort() + u.getEscapedPath() == '::180/a%20b')
+        [url('s://u@[::1]:80/a b?k=1#f')].all(u, u.getHostname() + u.getPort() + u.getEscapedPath() == '::180/a%20b')
         url('/?k=1&k=a+b').getQuery() == {'k': ['1', 'a b']} && !['a', 'http://a:b', 'http://a#b'].exists(u, isURL(u))
         ip('fe80::1').isLinkLocalUnicast() && !isIP('::ffff:1.2.3.4') && !ip.isCanonical('2001:DB8::1')
         cidr('10.0.0.5/8').containsIP('10.1.1.1') && string(cidr('10.0.0.5/8').masked()) == '10.0.0.0/8'
-        quantity('1Gi').isGreaterThan(quantity('1G')) && quantity('1Ki').add(1).asInteger() == 1025 && sign(quantity('-1m')) == -1
+        quantity('1Gi').isGreaterThan(quantity('1G')) && quantity('1Ki').add(1).asInteger() == 1025
+        sign(quantity('-1m')) == -1
         quantity('1.5k').isInteger() && !quantity('1.5Gi').isInteger() && quantity('250m').asApproximateFloat() == 0.25
         semver('1.0.0-2').isLessThan(semver('1.0.0-10')) && semver('v1.02', true).minor() == 2 && !isSemver('1.2')
-        format.dns1123Label().validate('a_').hasValue() && !format.named('dns1123LabelPrefix').value().validate('a-').hasValue()
-        self.at.getHours('America/New_York') == 19 && self.at.getDayOfWeek() == 4 && duration('-1.5h').getMinutes() == -90
+        format.dns1123Label().validate('a_').hasValue()
+        !format.named('dns1123LabelPrefix').value().validate('a-').hasValue()
+        self.at.getHours('America/New_York') == 19 && self.at.getDayOfWeek() == 4
+        duration('-1.5h').getMinutes() == -90
         string(self.at + duration('1.5s')) == '2020-01-02T00:00:01.5Z' && self.at - timestamp(0) > duration('1h')
-    ");
+    ",
+    );
 }
 
 #[test]
@@ -209,11 +221,13 @@ fn the_estimate_follows_the_schema() {
 
 #[test]
 fn no_mixture_of_tokens_panics() {
-    let operands = r#"self.text self.share self.labels self.set self.at self.wait 0 -1 9223372036854775807 -9223372036854775808
-        1u 1e308 'é' '' '%.9e%' '[\\' '+1:é' '9Ei' '1.e-9' b'\xff' null [] [1] {} quantity('9e99') cidr('::/0') url('/%41')"#;
-    let forms = "A+B A-B A*B A/B A%B A<B A==B A[B] A[?B] -A A.charAt(B) A.indexOf(B,C) A.lastIndexOf(B,C) A.substring(B,C) \
-        A.split(B,C) A.replace(B,C) A.format([B]) A.findAll(B,C) A.getHours(B) A.add(B) A.containsIP(B) A.sum() A.asInteger() \
-        A.map(x,B) int(A) uint(A) string(A) duration(A) timestamp(A) quantity(A) url(A) semver(A,true) {A:B}";
+    let operands = r#"self.text self.share self.labels self.set self.at self.wait 0 -1 9223372036854775807
+        -9223372036854775808 1u 1e308 'é' '' '%.9e%' '[\\' '+1:é' '9Ei' '1.e-9' b'\xff' null [] [1] {}
+        quantity('9e99') cidr('::/0') url('/%41')"#;
+    let forms = "A+B A-B A*B A/B A%B A<B A==B A[B] A[?B] -A A.charAt(B) A.indexOf(B,C) A.lastIndexOf(B,C)
+        A.substring(B,C) A.split(B,C) A.replace(B,C) A.format([B]) A.findAll(B,C) A.getHours(B) A.add(B)
+        A.containsIP(B) A.sum() A.asInteger() A.map(x,B) int(A) uint(A) string(A) duration(A) timestamp(A)
+        quantity(A) url(A) semver(A,true) {A:B}";
     let [operands, forms] = [operands, forms].map(|all| Vec::from_iter(all.split_whitespace()));
     let object =
         json!({"text": "héllo", "share": 1, "labels": {}, "set": ["a"], "at": "0001-01-01T00:00:00Z", "wait": "1"});

@@ -158,14 +158,15 @@ impl Outcome<'_> {
             self.deny(policy, Some(binding), &failure);
         } else if takes("Warn") {
             let warning = format!(
-                "Validation failed for ValidatingAdmissionPolicy '{policy_name}' with binding '{binding_name}': {message}"
+                "Validation failed for ValidatingAdmissionPolicy '{policy_name}' \
+                 with binding '{binding_name}': {message}"
             );
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
             }
         }
         if takes("Audit") {
-            tracing::info!(policy = ?policy_name, binding = ?binding_name, failure = ?message, "audit: validation failed");
+            tracing::info!(policy = ?policy_name, binding = ?binding_name, failure = ?message, "audit: failure");
         }
     }
 }

@@ -162,7 +162,8 @@ impl Walk<'_> {
         let detail = match error {
             Error::Failed(cause) if cause.starts_with("no such overload") => {
                 format!(
-                    "'{error}': call arguments did not match a supported operator, function or macro signature for {what}"
+                    "'{error}': call arguments did not match a supported operator, \
+                     function or macro signature for {what}"
                 )
             }
             Error::Failed(_) => format!("{error} evaluating {what}"),

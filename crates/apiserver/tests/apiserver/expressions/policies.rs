@@ -14,7 +14,10 @@ fn rule(resource: &str) -> Value {
 
 /// A policy about ConfigMaps that requires `expression`, with a patch to its spec.
 fn policy(expression: &str, patch: Value) -> Value {
-    let spec = json!({"matchConstraints": {"resourceRules": [rule("configmaps")]}, "validations": [{"expression": expression}]});
+    let spec = json!({
+        "matchConstraints": {"resourceRules": [rule("configmaps")]},
+        "validations": [{"expression": expression}],
+    });
     named("p").with(json!({"spec": spec.with(patch)}))
 }
 
@@ -41,7 +44,10 @@ async fn a_policy_denies_from_its_binding_until_either_changes() {
 
     let message = "request.operation + ' ' + variables.name";
     let spec = json!({
-        "variables": [{"name": "unused", "expression": "object.nothing"}, {"name": "name", "expression": "oldObject.metadata.name"}],
+        "variables": [
+            {"name": "unused", "expression": "object.nothing"},
+            {"name": "name", "expression": "oldObject.metadata.name"},
+        ],
         "validations": [{"expression": "object != null", "messageExpression": message, "reason": "Forbidden"}],
     });
     api.patch(format!("{POLICIES}/p"), json!({"spec": spec})).await.ok();
@@ -117,7 +123,8 @@ async fn every_selected_param_must_be_satisfied() {
 async fn a_policy_sees_the_namespace_and_asks_the_authorizer() {
     let expression = "namespaceObject.metadata.name == request.namespace \
         && authorizer.requestResource.check('create').allowed() \
-        && authorizer.serviceAccount('default', 'app').group('').resource('pods').namespace('default').check('get').allowed()";
+        && authorizer.serviceAccount('default', 'app').group('').resource('pods') \
+            .namespace('default').check('get').allowed()";
     let api = enforcing(policy(expression, json!({})), json!({})).await;
     assert_denied(api.post(CONFIG_MAPS, named("a")).await, &format!("failed expression: {expression}"));
 
@@ -141,7 +148,10 @@ async fn a_policy_that_denies_everything_can_be_removed() {
 
 #[tokio::test]
 async fn a_long_chain_of_variables_is_an_error() {
-    let link = |n: usize| json!({"name": format!("v{n}"), "expression": if n == 0 { "true".into() } else { format!("!variables.v{}", n - 1) }});
+    let link = |n: usize| {
+        let expression = if n == 0 { "true".into() } else { format!("!variables.v{}", n - 1) };
+        json!({"name": format!("v{n}"), "expression": expression})
+    };
     let api =
         enforcing(policy("variables.v2000", json!({"variables": Value::from_iter((0..=2000).map(link))})), json!({}))
             .await;

@@ -16,9 +16,15 @@ const CONTROLLERS: [&str; 2] = ["endpointslice-controller.k8s.io", "endpointslic
 pub(super) struct EndpointSlice;
 
 impl Rules for EndpointSlice {
-    fn prepare(&self, slice: &mut Value, _: &Write<'_>) {
+    fn prepare(&self, slice: &mut Value, write: &Write<'_>) {
+        let mut had_topology = false;
         for endpoint in slice.items_mut("endpoints") {
-            endpoint.unset("deprecatedTopology");
+            had_topology |= !endpoint.unset("deprecatedTopology").is_null();
+        }
+        // Kubernetes counts what it drops as a change.
+        let counted = ["endpoints", "ports", "metadata.labels"];
+        if had_topology && write.old.is_some_and(|old| counted.iter().all(|path| slice.at(path) == old.at(path))) {
+            slice.bump_generation();
         }
     }
 

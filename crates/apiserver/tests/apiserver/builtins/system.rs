@@ -49,6 +49,15 @@ async fn the_kubernetes_service_comes_back() {
 }
 
 #[tokio::test]
+async fn a_dropped_topology_still_counts_as_a_change_of_a_slice() {
+    let api = Api::start_with(|options| options.address = Some(([192, 0, 2, 1], 6443).into())).await;
+    let mut slice = api.get(SLICE).await.ok();
+    slice["endpoints"][0]["deprecatedTopology"] = json!({"a": "b"});
+    let expected = json!({"metadata": {"generation": 2}, "endpoints": [{"deprecatedTopology": null}]});
+    assert_has(&api.put(SLICE, slice).await.ok(), expected);
+}
+
+#[tokio::test]
 async fn a_system_priority_class_cannot_be_deleted() {
     let api = Api::start().await;
     api.delete(NODE_CRITICAL).await.refused(403, "Forbidden");

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use coracle_schema::names;
 use serde_json::{Value, json};
@@ -126,10 +126,12 @@ fn effective_template(spec: &Value) -> Value {
     let pod = template.child("spec");
     pod.unset("hostname");
     pod.unset("subdomain");
-    let claims: BTreeSet<_> = spec["volumeClaimTemplates"].items().iter().map(Object::name).collect();
-    let claimed = claims.iter().map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
+    let mut claims = HashSet::new();
+    let names = spec["volumeClaimTemplates"].items().iter().map(Object::name).filter(|name| claims.insert(*name));
+    let mut volumes: Vec<_> =
+        names.map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}})).collect();
     let others = pod["volumes"].items().iter().filter(|volume| !claims.contains(volume["name"].text()));
-    let volumes: Value = claimed.chain(others.cloned()).collect();
+    volumes.extend(others.cloned());
     pod.set("volumes", volumes);
     template
 }

@@ -21,6 +21,8 @@ use super::{
 };
 
 const GRAFTS_PER_OBJECT: usize = 8;
+/// With fewer objects of a kind than this, two huge ones would skew its figures.
+const SWEEP_FROM: usize = 20;
 const TRIES_PER_BASE: usize = 4;
 const TRIES_PER_NEAR_MISS: usize = 12;
 /// An object with fewer values than this may go on growing after it has been compared.
@@ -70,7 +72,8 @@ impl<'a> Explorer<'a> {
 
     pub async fn run(mut self, count: usize) -> Result<Findings<'a>> {
         let mut valid = Value::Null;
-        for turn in 0..count {
+        let sweeps = count >= SWEEP_FROM;
+        for turn in 0..count - if sweeps { 2 } else { 0 } {
             if turn % 5 == 4 && self.kind.may_be_stored() {
                 let (case, changed) = self.update(&valid);
                 self.compare(case, changed).await?;
@@ -83,7 +86,34 @@ impl<'a> Explorer<'a> {
                 self.compare(Case::create(object), changed).await?;
             }
         }
+        if sweeps {
+            self.sweep(valid, count * 2).await?;
+        }
         Ok(self.findings)
+    }
+
+    /// Two last objects, so that chance leaves no field out: one with those that the reference accepts within
+    /// `tries`, and one with all the rest.
+    async fn sweep(&mut self, mut object: Value, tries: usize) -> Result<()> {
+        for target in self.never_set().into_iter().take(tries) {
+            let larger = self.grafted(&object, (target, Part::Body), Manner::Plain);
+            if self.pair.reference_accepts(self.kind, &larger).await? {
+                object = larger;
+            }
+        }
+        self.compare(Case::create(object.clone()), None).await?;
+        for target in self.never_set() {
+            object = self.grafted(&object, (target, Part::Body), Manner::Plain);
+        }
+        self.compare(Case::create(object), None).await
+    }
+
+    /// Outermost first, since setting a struct replaces what is in it.
+    fn never_set(&self) -> Vec<FieldId> {
+        let mut fields: Vec<_> =
+            self.kind.routes.keys().filter(|id| !self.findings.set.contains(id)).copied().collect();
+        fields.sort_by_key(|id| self.kind.routes[id].iter().map(Vec::len).min());
+        fields
     }
 
     async fn compare(&mut self, case: Case, changed: Option<FieldId>) -> Result<()> {

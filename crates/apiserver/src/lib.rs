@@ -36,7 +36,7 @@ use coracle_transport::Body;
 use futures_util::future::BoxFuture;
 pub use kinds::network::{InvalidRange, ServiceRanges};
 pub use openapi::DescribedSchemas;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use stored::Stored;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -108,6 +108,8 @@ pub struct ApiServer(Arc<Server>);
 /// What every request handler shares.
 struct Server {
     options: Options,
+    /// Given up when the server is dropped, although cancelled tasks hold the rest a moment longer.
+    folder: Mutex<Option<Folder>>,
     store: Store<Stored>,
     catalog: RwLock<Arc<Catalog>>,
     /// Definitions written up to this revision are reflected in `catalog`.
@@ -122,8 +124,9 @@ struct Server {
 
 impl ApiServer {
     /// Opens the store and returns once the server can answer. It needs a Tokio runtime.
-    pub async fn start(options: Options) -> Result<Self, StartError> {
-        let store = match &options.folder {
+    pub async fn start(mut options: Options) -> Result<Self, StartError> {
+        let folder = options.folder.take();
+        let store = match &folder {
             Some(folder) => Store::file(folder, options.history)?,
             None => Store::memory(options.history),
         };
@@ -131,6 +134,7 @@ impl ApiServer {
         let (published, stopping, auth, admission, network, webhooks, openapi) = Default::default();
         let running = Self(Arc::new(Server {
             options,
+            folder: folder.into(),
             store,
             catalog,
             published,
@@ -174,6 +178,7 @@ impl Drop for ApiServer {
     fn drop(&mut self) {
         self.end_watches();
         self.0.store.close();
+        self.0.folder.lock().take();
     }
 }
 

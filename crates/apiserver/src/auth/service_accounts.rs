@@ -33,7 +33,7 @@ pub(super) struct Issuer {
 
 /// Reads the key of an earlier run, if there is one.
 pub(super) fn load_key(server: &Server) -> Result<()> {
-    let Some(path) = server.options.folder.as_ref().map(|folder| folder.path().join(KEY_FILE)) else { return Ok(()) };
+    let Some(path) = server.folder.lock().as_ref().map(|folder| folder.path().join(KEY_FILE)) else { return Ok(()) };
     let unusable = |cause: &dyn std::fmt::Display| {
         let advice = "restore it, or remove it, which revokes the token of every service account";
         ApiError::bad_request(format_args!("cannot use {path:?}: {cause}; {advice}"))
@@ -54,7 +54,7 @@ pub(crate) fn key(server: &Server) -> Result<Arc<TokenKey>> {
         return Ok(key.clone());
     }
     let key = TokenKey::generate().map_err(ApiError::internal)?;
-    if let Some(folder) = &server.options.folder {
+    if let Some(folder) = &*server.folder.lock() {
         let written = folder.write_durably(KEY_FILE, key.to_pem().as_bytes());
         written.map_err(|cause| ApiError::internal(format_args!("cannot write {KEY_FILE}: {cause}")))?;
     }

@@ -35,6 +35,9 @@ pub(super) async fn serve(
         old.value["apiVersion"] = "policy/v1".into();
     }
     let mut object = expected.submitted(document, validation, warnings)?;
+    if subresource.is_empty() {
+        object = collection.wanted_new(object, &request).await?;
+    }
     let attempt =
         Attempt { operation: Operation::Create, resource, namespace, name, subresource, old: None, request: &request };
     let transaction = admission::open(server, &attempt)?;

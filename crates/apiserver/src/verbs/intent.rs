@@ -116,7 +116,7 @@ impl Collection<'_> {
         Ok(object)
     }
 
-    pub(super) async fn wanted_new(&self, mut object: Value, request: &Request<'_>) -> Result<Value> {
+    pub(crate) async fn wanted_new(&self, mut object: Value, request: &Request<'_>) -> Result<Value> {
         self.place(&mut object)?;
         metadata::wipe(&mut object);
         Tracker::new(*self, Part::Main, request.manager).update(None, &mut object).await;

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use coracle_client::{Api, Patch, Propagation};
 use coracle_cluster::{Cluster, Options, Store};
-use coracle_store::Folder;
 use serde_json::{Value, json};
 
 async fn api(cluster: &Cluster, api_version: &str, kind: &str) -> Api<Value> {
@@ -62,12 +61,6 @@ async fn a_dead_conversion_webhook_holds_up_no_deletion_even_after_a_restart() {
         api(&cluster, "example.com/v1", "Widget").await.create(&dependent).await.unwrap();
     }
     cluster.stop().await;
-    let released = async {
-        while Folder::lock(folder.path()).is_err() {
-            tokio::task::yield_now().await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), released).await.unwrap();
 
     let cluster = start().await;
     let failure = api(&cluster, "example.com/v2", "Widget").await.patch("orphan", Patch::merge(json!({}))).await;

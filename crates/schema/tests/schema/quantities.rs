@@ -30,8 +30,13 @@ fn malformed_and_enormous_amounts_are_refused() {
 
 #[test]
 fn sums_are_exact() {
-    for (a, b, sum) in [("1Gi", "512Mi", "1536Mi"), ("0", "1Ki", "1Ki"), ("100m", "-1", "-900m"), ("1n", "1", "1000000001n")] {
+    for (a, b, sum) in
+        [("1Gi", "512Mi", "1536Mi"), ("0", "1Ki", "1Ki"), ("100m", "-1", "-900m"), ("1n", "1", "1000000001n")]
+    {
         assert_eq!((quantity(a) + quantity(b)).to_string(), sum);
     }
-    assert_eq!(["0", "1n", "-1.5", "1Ki", "1e99"].map(|text| quantity(text).as_millis()), [0, 1, -1500, 1_024_000, i128::MAX]);
+    assert_eq!(
+        ["0", "1n", "-1.5", "1Ki", "1e99"].map(|text| quantity(text).as_millis()),
+        [0, 1, -1500, 1_024_000, i128::MAX]
+    );
 }

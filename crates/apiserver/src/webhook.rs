@@ -48,9 +48,11 @@ impl FromStr for ServiceRoute {
     }
 }
 
-/// Open connections, by address, server name and `caBundle`.
 #[derive(Default)]
-pub(crate) struct Connections(Mutex<HashMap<(Authority, Option<String>, String), Pool>>);
+pub(crate) struct Connections(Mutex<HashMap<Peer, Pool>>);
+
+/// An address, a server name and a `caBundle`.
+type Peer = (Authority, Option<String>, String);
 
 /// Posts `body` to where a `WebhookClientConfig` says, and returns the JSON of the reply.
 pub(crate) async fn call(server: &Server, config: &Value, body: &Value, limit: Duration) -> Result<Value, String> {

@@ -114,3 +114,16 @@ pub fn config_key(text: &str) -> Vec<String> {
     }
     problems
 }
+
+/// A name such as `example.com/controller`.
+pub fn domain_prefixed_path(text: &str) -> Vec<String> {
+    let Some((domain, path)) = text.split_once('/').filter(|(domain, path)| !domain.is_empty() && !path.is_empty())
+    else {
+        return vec![r#"must be a domain-prefixed path (such as "acme.io/foo")"#.into()];
+    };
+    let mut complaints = dns_subdomain(domain);
+    if !path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%!$&'()*+,;=:".contains(c)) {
+        complaints.push(r"Invalid path (regex used for validation is '[A-Za-z0-9/\-._~%!$&'()*+,;=:]+')".into());
+    }
+    complaints
+}

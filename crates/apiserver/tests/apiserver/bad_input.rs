@@ -85,7 +85,7 @@ async fn a_small_request_cannot_ask_for_great_work() {
     let version = |name| definition["spec"]["versions"][0].with(json!({"name": name, "storage": name == "v1"}));
     let versions = Vec::from_iter(names.iter().map(version));
     let sprawling = definition.with(json!({"spec": {"names": {"shortNames": names}, "versions": versions}}));
-    api.post(DEFINITIONS, sprawling).await.invalid(&["spec.names.shortNames", "spec.versions"]);
+    api.post(DEFINITIONS, sprawling).await.invalid(&["spec.versions", "spec.names.shortNames"]);
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ impl Rules for IngressClass {
         }
         problems.of(class, |class| {
             class.get("spec.controller").max_bytes(250);
-            class.get("spec.controller").required_format(controller);
+            class.get("spec.controller").required_format(names::domain_prefixed_path);
             if let Some(parameters) = class.get("spec.parameters").if_set() {
                 validate_parameters(parameters);
             }
@@ -35,18 +35,6 @@ impl Rules for IngressClass {
             ]
         }
     }
-}
-
-fn controller(text: &str) -> Vec<String> {
-    let Some((domain, path)) = text.split_once('/').filter(|(domain, path)| !domain.is_empty() && !path.is_empty())
-    else {
-        return vec![r#"must be a domain-prefixed path (such as "acme.io/foo")"#.into()];
-    };
-    let mut complaints = names::dns_subdomain(domain);
-    if !path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%!$&'()*+,;=:".contains(c)) {
-        complaints.push(r"Invalid path (regex used for validation is '[A-Za-z0-9/\-._~%!$&'()*+,;=:]+')".into());
-    }
-    complaints
 }
 
 fn validate_parameters(parameters: Field<'_>) {

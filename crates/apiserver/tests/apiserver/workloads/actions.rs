@@ -31,7 +31,9 @@ async fn a_pod_is_bound_once_by_either_path() {
     for (name, target) in [("a", format!("{PODS}/a/binding")), ("b", "/api/v1/namespaces/default/bindings".into())] {
         let (path, created) = create(&api, "pods", name, "{}").await;
         api.post(&target, binding(name)).dry_run().await.expect(201);
-        api.post(&target, binding(name).with_metadata(json!({"uid": "other"}))).await.refused(409, "Conflict");
+        // Only the subresource takes a UID as a precondition. A create drops it.
+        let stale = api.post(&target, binding(name).with_metadata(json!({"uid": "other"}))).dry_run().await;
+        stale.expect(if target.ends_with("/binding") { 409 } else { 201 });
         assert_eq!(api.get(&path).await.ok(), created);
 
         assert_has(&api.post(&target, binding(name)).await.expect(201), json!({"kind": "Status", "status": "Success"}));

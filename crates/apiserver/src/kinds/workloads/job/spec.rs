@@ -31,7 +31,7 @@ pub(crate) fn validate_spec(spec: Field<'_>) {
         per_index.missing("when maxFailedIndexes is specified");
     }
     if let Some(manager) = spec.get("managedBy").if_set() {
-        manager.required_format(domain_prefixed_path);
+        manager.required_format(names::domain_prefixed_path);
         manager.max_bytes(63);
     }
     let mode = spec.get("completionMode");
@@ -65,18 +65,6 @@ pub(crate) fn validate_spec(spec: Field<'_>) {
         }
         _ => restart.one_of(&["OnFailure", "Never"]),
     }
-}
-
-fn domain_prefixed_path(text: &str) -> Vec<String> {
-    let Some((domain, path)) = text.split_once('/').filter(|(domain, path)| !domain.is_empty() && !path.is_empty())
-    else {
-        return vec![r#"must be a domain-prefixed path (such as "acme.io/foo")"#.into()];
-    };
-    let mut complaints = names::dns_subdomain(domain);
-    if !path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%!$&'()*+,;=:".contains(c)) {
-        complaints.push(r"Invalid path (regex used for validation is '[A-Za-z0-9/\-._~%!$&'()*+,;=:]+')".into());
-    }
-    complaints
 }
 
 fn at_most(count: Field<'_>, limit: i64, circumstance: &str) {

@@ -32,6 +32,8 @@ pub(crate) struct Wishes {
 pub(crate) enum Plan {
     /// A deletion is under way, and this request adds nothing to it.
     Keep,
+    /// As `Keep`, but only finalizers hold the object, and admission still has its say.
+    Repeat,
     /// Store this, and leave the rest to finalizers or to the grace period.
     Mark(Value),
     /// Store this and then remove it. Watchers of a Pod see both steps.
@@ -72,7 +74,7 @@ impl Policy<'_> {
         }
         match grace {
             Some((_, 0)) if finalized => Plan::MarkAndRemove(object),
-            _ if object == *stored => Plan::Keep,
+            _ if object == *stored => Plan::Repeat,
             _ => Plan::Mark(object),
         }
     }

@@ -47,7 +47,7 @@ async fn clean_up(server: &Server, resource: &Resource, skipped: Option<&str>) -
     // No create can commit once the definition is marked, so one pass reaches them all.
     let objects: Vec<_> = server.store.snapshot(name).range("").map(|(_, stored)| stored.clone()).collect();
     Collection { server, resource, namespace: "" }
-        .delete_all(&objects, &DeleteOptions::default(), &Request::internal())
+        .delete_all(&objects, &DeleteOptions::default(), &Request::internal(), &mut Vec::new())
         .await?;
     loop {
         let left = server.store.snapshot(name);

@@ -136,7 +136,7 @@ impl<'a> Exchange<'a> {
             Verb::DeleteCollection => {
                 let (request, options) = self.delete_options(warnings)?;
                 let page = self.collection.list_to_show(&selection()?, &options::list(query)?, shows_content).await?;
-                self.collection.delete_all(&page.items, &options, &request).await?;
+                self.collection.delete_all(&page.items, &options, &request, warnings).await?;
                 Ok(reply(StatusCode::OK, self.renderer.format.media_type(), self.renderer.list(page)?))
             }
             Verb::Other => Err(ApiError::method_not_allowed()),

@@ -63,7 +63,7 @@ impl<'a> Collection<'a> {
                 transaction = admission::validate(self.server, &attempt, None, transaction, warnings).await?;
             }
             let outcome = match plan {
-                Plan::Keep => Some(Deleted::Pending(stored)),
+                Plan::Keep | Plan::Repeat => Some(Deleted::Pending(stored)),
                 Plan::Remove if request.dry_run => Some(Deleted::Removed(stored)),
                 Plan::Mark(marked) if request.dry_run => Some(Deleted::Pending(shown(marked))),
                 Plan::MarkAndRemove(marked) if request.dry_run => Some(Deleted::Removed(shown(marked))),
@@ -107,18 +107,21 @@ impl<'a> Collection<'a> {
         objects: &[Arc<Stored>],
         options: &DeleteOptions,
         request: &Request<'_>,
+        warnings: &mut Vec<String>,
     ) -> Result<()> {
         let deletions = stream::iter(0..objects.len()).map(|index| async move {
             let metadata = objects[index].metadata();
             let collection = Collection { namespace: metadata["namespace"].text(), ..*self };
             // The memory store never makes a task wait, and other requests need their turn.
             tokio::task::consume_budget().await;
-            match collection.delete(metadata["name"].text(), options, request, &mut Vec::new()).await {
+            let mut said = Vec::new();
+            match collection.delete(metadata["name"].text(), options, request, &mut said).await {
                 Err(error) if error.code != StatusCode::NOT_FOUND => Err(error),
-                _ => Ok(()),
+                _ => Ok(said),
             }
         });
-        deletions.buffered(CONCURRENT_DELETES).try_collect().await
+        warnings.extend(deletions.buffered(CONCURRENT_DELETES).try_concat().await?);
+        Ok(())
     }
 
     pub(crate) fn check_preconditions(&self, object: &Value, options: &DeleteOptions) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Putting manifests into a cluster.
 
 use coracle_client::{Api, Client, Patch};
+use coracle_schema::Message;
 use serde_json::Value;
 
 use super::{Manifest, Manifests, complaint};
@@ -47,11 +48,16 @@ impl Manifest {
                 !matches!(field.as_str(), "uid" | "resourceVersion" | "creationTimestamp" | "managedFields")
             });
         }
-        match api.create(&object).strict().reply().await {
-            Err(error) if error.is_already_exists() => {
-                api.patch(self.text("/metadata/name"), Patch::merge(&object)).strict().await.map(drop)
-            }
-            outcome => outcome.map(drop),
+        // A create would be refused for the port or the quota that the object itself holds, before its name is looked at.
+        let name = self.text("/metadata/name");
+        if name.is_empty() || api.get(name).optional().await?.is_none() {
+            return api.create(&object).strict().reply().await.map(drop);
         }
+        // A strategic patch keeps what admission added to a Pod's lists.
+        let is_builtin = Message::of_kind(&resource.api_version, &resource.kind).is_some();
+        api.patch(name, if is_builtin { Patch::strategic(&object) } else { Patch::merge(&object) })
+            .strict()
+            .await
+            .map(drop)
     }
 }

@@ -102,6 +102,23 @@ fn a_bad_manifest_is_reported_with_its_file_document_and_field() {
 }
 
 #[test]
+fn objects_that_hold_something_or_were_added_to_load_twice() {
+    let (files, with) = (folder(), |mut object: Value, field: &str, value| {
+        object[field] = value;
+        format!("---\n{object}\n")
+    });
+    let class =
+        json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "c"}, "value": 1});
+    let documents = [
+        with(object("Service", "s"), "spec", json!({"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]})),
+        with(object("Pod", "p"), "spec", json!({"containers": [{"name": "c", "image": "i"}]})),
+        with(class, "globalDefault", true.into()),
+    ];
+    let path = write(files.path(), "all.yaml", documents.concat());
+    assert!(coracle(&["run", "-f", &path, "-f", &path, "--", "true"]).status().unwrap().success());
+}
+
+#[test]
 fn a_whole_number_may_have_a_point() {
     let files = folder();
     let lease = r#"{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "l"},

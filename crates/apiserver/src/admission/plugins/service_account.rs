@@ -71,6 +71,9 @@ pub(super) fn check(admitting: &Admitting<'_>, pod: &Value) -> Verdict {
     let (spec, name) = (&pod["spec"], pod.at("spec.serviceAccountName").text());
     let sources = || spec["volumes"].items().iter().flat_map(|volume| volume.at("projected.sources").items());
     match () {
+        () if admitting.attempt.subresource == "ephemeralcontainers" && !name.is_empty() => {
+            check_secrets(&json!({"ephemeralContainers": spec["ephemeralContainers"]}), &account(admitting, name)?)
+        }
         () if !admitting.is_create() => Ok(()),
         () if !is_mirror(pod) && name.is_empty() => {
             Err(format!("no service account specified for pod {}/{}", admitting.attempt.namespace, pod.name()))
@@ -89,7 +92,8 @@ pub(super) fn check(admitting: &Admitting<'_>, pod: &Value) -> Verdict {
 
 /// An account can confine its Pods to the Secrets that it lists.
 fn check_secrets(spec: &Value, account: &Value) -> Verdict {
-    if account.meta()["annotations"]["kubernetes.io/enforce-mountable-secrets"] != "true" {
+    let setting = account.meta()["annotations"]["kubernetes.io/enforce-mountable-secrets"].text();
+    if !["1", "t", "T", "true", "True", "TRUE"].contains(&setting) {
         return Ok(());
     }
     let is_unlisted = |list: &str, name: &str| account[list].items().iter().all(|secret| secret["name"] != name);

@@ -39,9 +39,13 @@ async fn another_account_must_exist_and_passes_on_its_settings() {
 #[tokio::test]
 async fn an_account_can_confine_its_pods_to_its_own_secrets() {
     let api = Api::start().await;
-    let metadata = json!({"name": "default", "annotations": {"kubernetes.io/enforce-mountable-secrets": "true"}});
+    let metadata = json!({"name": "default", "annotations": {"kubernetes.io/enforce-mountable-secrets": "True"}});
     api.create(ACCOUNTS, json!({"metadata": metadata, "secrets": [{"name": "own"}]})).await;
     let pod = |secret| pod_with(secret, json!({"envFrom": [{"secretRef": {"name": secret}}]}), json!({}));
     api.create(PODS, pod("own")).await;
     assert!(cause(&api.post(PODS, pod("other")).await).contains("\"other\" is not allowed"));
+    let debugger = json!({"name": "debug", "image": "i", "envFrom": [{"secretRef": {"name": "other"}}]});
+    let added =
+        api.patch(format!("{PODS}/own/ephemeralcontainers"), json!({"spec": {"ephemeralContainers": [debugger]}}));
+    assert!(cause(&added.await).contains("\"other\" is not allowed"));
 }

@@ -252,3 +252,13 @@ async fn selectors_limit_what_is_heard_and_plugins_can_be_turned_off() {
     off.create(CONFIG_MAPS, named("unheard")).await;
     assert_eq!(hook.heard().len(), 2);
 }
+
+#[tokio::test]
+async fn a_repeated_deletion_is_heard_and_a_collection_passes_on_warnings() {
+    let (api, hook) = (Api::start().await, hook(|_| json!({"allowed": true, "warnings": ["careful"]})).await);
+    api.create(CONFIG_MAPS, named("m").held()).await;
+    api.delete(config_map("m")).await.ok();
+    register(&api, VALIDATING, "a", &hook, json!({})).await;
+    assert_eq!(api.delete(CONFIG_MAPS).await.warnings().len(), 1);
+    assert_has(&hook.heard()[0], json!({"operation": "DELETE", "name": "m"}));
+}

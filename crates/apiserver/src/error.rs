@@ -83,6 +83,11 @@ impl ApiError {
         Self::new(StatusCode::CONFLICT, "Conflict", message).about(group, kind, name)
     }
 
+    pub(crate) fn modified(group: &str, plural: &str, name: &str) -> Self {
+        let cause = "the object has been modified; please apply your changes to the latest version and try again";
+        Self::conflict(group, plural, name, cause)
+    }
+
     pub(crate) fn precondition(resource: &Resource, name: &str, field: &str, given: &str, actual: &str) -> Self {
         let cause =
             format_args!("Precondition failed: {field} in precondition: {given}, {field} in object meta: {actual}");

@@ -7,6 +7,8 @@ mod actions;
 mod admission;
 mod auth;
 mod catalog;
+mod clock;
+pub mod controls;
 mod definitions;
 mod deletion;
 mod derived;
@@ -29,8 +31,10 @@ use std::{convert::Infallible, net::SocketAddr, sync::Arc, task::Poll, time::Dur
 
 use ::http::{Request, Response};
 pub use admission::{AdmissionPlugins, UnknownPlugin};
-pub use auth::{Authentication, Caller, InvalidTokenFile};
+pub use auth::{Authentication, Authorization, Caller, InvalidTokenFile};
 use catalog::Catalog;
+use clock::Clock;
+use controls::Controls;
 use coracle_store::{Folder, HistoryLimits, OpenError, Revision, Store};
 use coracle_transport::Body;
 use futures_util::future::BoxFuture;
@@ -60,6 +64,8 @@ pub struct Options {
     pub history: HistoryLimits,
     /// How callers prove who they are.
     pub authentication: Authentication,
+    /// What callers may do.
+    pub authorization: Authorization,
     /// The addresses and ports that Services are given.
     pub service_ranges: ServiceRanges,
     /// Where the Services that webhooks name can be reached.
@@ -68,6 +74,8 @@ pub struct Options {
     pub event_ttl: Duration,
     /// Where OpenAPI gets the descriptions of built-in kinds. Without it, they have none.
     pub descriptions: Option<DescribedSchemas>,
+    /// Whether administrators can inject faults, read the record of requests and advance the clock.
+    pub test_controls: bool,
 }
 
 impl Default for Options {
@@ -82,10 +90,12 @@ impl Default for Options {
             admission,
             history,
             authentication,
+            authorization: Authorization::default(),
             service_ranges,
             service_routes,
             event_ttl,
             descriptions: None,
+            test_controls: false,
         }
     }
 }
@@ -111,6 +121,8 @@ struct Server {
     /// Given up when the server is dropped, although cancelled tasks hold the rest a moment longer.
     folder: Mutex<Option<Folder>>,
     store: Store<Stored>,
+    clock: Arc<Clock>,
+    controls: Option<Arc<Mutex<controls::State>>>,
     catalog: RwLock<Arc<Catalog>>,
     /// Definitions written up to this revision are reflected in `catalog`.
     published: watch::Sender<Revision>,
@@ -130,12 +142,36 @@ impl ApiServer {
             Some(folder) => Store::file(folder, options.history)?,
             None => Store::memory(options.history),
         };
+        Self::run(options, folder, store, Clock::default(), auth::State::default()).await
+    }
+
+    /// Starts a server in memory with the objects that this one has now. The two share them, and copy none.
+    ///
+    /// It has this one's time and accepts its tokens, but has no history, faults or record of requests.
+    pub async fn fork(&self, options: Options) -> Result<Self, StartError> {
+        if options.folder.is_some() {
+            return Err(StartError::Bootstrap("a fork is kept in memory, and takes no folder".into()));
+        }
+        let Server { store, clock, auth, .. } = &*self.0;
+        let store = store.fork(options.history);
+        Self::run(options, None, store, clock.fork(), auth.fork()).await
+    }
+
+    async fn run(
+        options: Options,
+        folder: Option<Folder>,
+        store: Store<Stored>,
+        clock: Clock,
+        auth: auth::State,
+    ) -> Result<Self, StartError> {
         let catalog = RwLock::new(Arc::new(Catalog::builtin()));
-        let (published, stopping, auth, admission, network, webhooks, openapi) = Default::default();
+        let (published, stopping, admission, network, webhooks, openapi) = Default::default();
         let running = Self(Arc::new(Server {
+            controls: options.test_controls.then(Arc::default),
             options,
             folder: folder.into(),
             store,
+            clock: clock.into(),
             catalog,
             published,
             stopping,
@@ -168,6 +204,11 @@ impl ApiServer {
         move |caller| ApiService { server: server.clone(), caller: Arc::new(caller) }
     }
 
+    /// The test controls, if [`Options::test_controls`] is on.
+    pub fn controls(&self) -> Option<Controls> {
+        Controls::of(&self.0)
+    }
+
     /// Ends every watch, now and from now on, so that connections can drain.
     pub fn end_watches(&self) {
         self.0.stopping.cancel();
@@ -183,6 +224,10 @@ impl Drop for ApiServer {
 }
 
 impl Server {
+    fn now(&self) -> jiff::Timestamp {
+        self.clock.now()
+    }
+
     fn catalog(&self) -> Arc<Catalog> {
         self.catalog.read().clone()
     }

@@ -42,5 +42,9 @@ pub fn register(manager: &mut Manager, selection: &Selection, authority: &Arc<Au
 /// How long to wait before looking again at a deletion that is held up: promptly while someone is likely to be waiting
 /// for it, and rarely once it is stuck.
 fn patience(marked_at: jiff::Timestamp, longest: Duration) -> Duration {
-    (jiff::Timestamp::now().duration_since(marked_at).unsigned_abs() / 16).clamp(Duration::from_millis(20), longest)
+    match Duration::try_from(jiff::Timestamp::now().duration_since(marked_at)) {
+        Ok(waited) => (waited / 16).clamp(Duration::from_millis(20), longest),
+        // The server's clock is ahead, as when a test has advanced it.
+        Err(_) => Duration::from_millis(200),
+    }
 }

@@ -30,6 +30,8 @@ struct State<T> {
     revision: Revision,
     /// History is not stored, so it starts where the store was opened.
     opened_at: Revision,
+    /// No snapshot or watch may start before this revision.
+    forgotten_before: Revision,
     collections: HashMap<Arc<str>, Collection<T>>,
 }
 
@@ -69,11 +71,29 @@ impl<T: Record> Change<T> {
 
 impl<T: Record> Cache<T> {
     pub(crate) fn new(revision: Revision, records: impl IntoIterator<Item = (Key, T)>, limits: HistoryLimits) -> Self {
-        let mut state = State { revision, opened_at: revision, collections: HashMap::new() };
+        let mut state = State::new(revision);
         for (key, record) in records {
             state.collection(&key.collection).values.insert(key.name, Arc::new(record));
         }
         Self { state: RwLock::new(state), limits }
+    }
+
+    pub(crate) fn fork(&self, limits: HistoryLimits) -> Self {
+        let original = self.state.read();
+        let mut state = State::new(original.revision);
+        for (name, collection) in &original.collections {
+            state.collection(name).values = collection.values.clone();
+        }
+        Self { state: RwLock::new(state), limits }
+    }
+
+    pub(crate) fn forget_history(&self) {
+        let mut state = self.state.write();
+        state.forgotten_before = state.revision;
+        for collection in state.collections.values_mut() {
+            collection.oldest = collection.last_change();
+            (collection.history, collection.history_bytes) = Default::default();
+        }
     }
 
     pub(crate) fn revision(&self) -> Revision {
@@ -86,8 +106,7 @@ impl<T: Record> Cache<T> {
 
     pub(crate) fn last_change(&self, collection: &str) -> Revision {
         let state = self.state.read();
-        let last = |found: &Collection<T>| found.history.back().map_or(found.oldest, |change| change.revision);
-        state.collections.get(collection).map_or(state.opened_at, last)
+        state.collections.get(collection).map_or(state.opened_at, Collection::last_change)
     }
 
     pub(crate) fn snapshot(&self, collection: &str) -> Snapshot<T> {
@@ -102,6 +121,7 @@ impl<T: Record> Cache<T> {
         if revision > state.revision {
             return Err(RevisionError::Future { current: state.revision });
         }
+        state.remembers(revision)?;
         let later: Vec<_> = state.changes_after(collection, revision)?.cloned().collect();
         let mut values = state.collections.get(collection).map(|found| found.values.clone()).unwrap_or_default();
         drop(state);
@@ -112,8 +132,9 @@ impl<T: Record> Cache<T> {
     }
 
     pub(crate) fn watch(cache: &Arc<Self>, collection: &Arc<str>, after: Revision) -> Watch<T> {
-        let written = cache.state.write().collection(collection).written.subscribe();
-        Watch { cache: cache.clone(), collection: collection.clone(), seen: after, written }
+        let mut state = cache.state.write();
+        let (start, written) = (state.remembers(after), state.collection(collection).written.subscribe());
+        Watch { cache: cache.clone(), collection: collection.clone(), start, seen: after, written }
     }
 
     pub(crate) fn commit_in_memory(&self, transaction: &Transaction) -> Result<Committed<T>, CommitError> {
@@ -139,6 +160,15 @@ fn set<T>(values: &mut OrdMap<Arc<str>, Arc<T>>, name: &Arc<str>, value: Option<
 }
 
 impl<T: Record> State<T> {
+    fn new(revision: Revision) -> Self {
+        Self { revision, opened_at: revision, forgotten_before: 0, collections: HashMap::new() }
+    }
+
+    fn remembers(&self, revision: Revision) -> Result<(), RevisionError> {
+        let oldest = self.forgotten_before;
+        if revision < oldest { Err(RevisionError::Expired { oldest }) } else { Ok(()) }
+    }
+
     fn get(&self, collection: &str, name: &str) -> Option<&Arc<T>> {
         self.collections.get(collection)?.values.get(name)
     }
@@ -183,6 +213,10 @@ impl<T: Record> State<T> {
 }
 
 impl<T: Record> Collection<T> {
+    fn last_change(&self) -> Revision {
+        self.history.back().map_or(self.oldest, |change| change.revision)
+    }
+
     fn record(&mut self, change: Change<T>, limits: &HistoryLimits) {
         let now = change.at;
         self.history_bytes += change.retained_bytes();
@@ -220,6 +254,7 @@ impl<T> Snapshot<T> {
 pub struct Watch<T> {
     cache: Arc<Cache<T>>,
     collection: Arc<str>,
+    start: Result<(), RevisionError>,
     seen: Revision,
     written: watch::Receiver<()>,
 }
@@ -239,6 +274,7 @@ impl<T: Record> Watch<T> {
 
     /// The next changes that have already happened; none if the watch is up to date.
     pub fn ready(&mut self) -> Result<Vec<Arc<Change<T>>>, RevisionError> {
+        self.start?;
         self.written.mark_unchanged();
         let state = self.cache.state.read();
         let mut batch = Vec::new();

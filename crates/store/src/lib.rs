@@ -134,6 +134,17 @@ impl<T: Record> Store<T> {
         Ok(Self { cache, backend: Backend::File(writer) })
     }
 
+    /// A store in memory that starts with this one's values and revision, and no history. It copies no value.
+    pub fn fork(&self, limits: HistoryLimits) -> Self {
+        Self { cache: Arc::new(self.cache.fork(limits)), backend: Backend::Memory }
+    }
+
+    /// Makes every revision before the newest too old to read or to watch from. An open watch that has missed
+    /// nothing goes on.
+    pub fn forget_history(&self) {
+        self.cache.forget_history();
+    }
+
     /// Commits. That may happen even if this future is dropped.
     pub async fn commit(&self, transaction: Transaction) -> Result<Committed<T>, CommitError> {
         match &self.backend {

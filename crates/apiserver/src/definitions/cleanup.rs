@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -64,7 +63,7 @@ async fn report(server: &Server, name: &str, (terminating, reason, message): (bo
     let definitions = Collection { server, resource: catalog.definitions(), namespace: "" };
     loop {
         let Ok(mut definition) = definitions.get(name, 0).map(|stored| stored.value()) else { return Ok(()) };
-        naming::set_condition(&mut definition, ("Terminating", terminating, reason, message), Timestamp::now());
+        naming::set_condition(&mut definition, ("Terminating", terminating, reason, message), server.now());
         if !terminating {
             definition.set_finalizer(CLEANUP_FINALIZER, false);
         }

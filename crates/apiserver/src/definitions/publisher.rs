@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use coracle_store::{CommitError, Key, Record, Revision, Transaction};
-use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -99,8 +98,8 @@ impl Publisher {
         let group = definition.at("spec.group").text().to_owned();
         let taken: Vec<_> =
             self.known.values().filter(|other| other.group == group).map(|other| &other.accepted_names).collect();
-        naming::settle(&mut definition, &taken, Timestamp::now());
-        approval::set_condition(&mut definition, Timestamp::now());
+        naming::settle(&mut definition, &taken, self.server.now());
+        approval::set_condition(&mut definition, self.server.now());
         let (uid, accepted_names) = (definition.meta()["uid"].clone(), definition.at("status.acceptedNames").clone());
         let identity = [uid.clone(), definition.meta()["generation"].clone(), accepted_names.clone()];
         let served = match old.as_mut().and_then(|old| old.served.take_if(|served| served.identity == identity)) {

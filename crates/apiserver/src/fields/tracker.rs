@@ -3,7 +3,6 @@
 use coracle_patch::managed::{Conflicts, Error, Managers, Versions, Writer};
 use coracle_schema::time;
 use http::StatusCode;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
@@ -39,7 +38,7 @@ impl<'a> Tracker<'a> {
             siblings: Siblings::of(collection, part),
             part,
             manager,
-            now: time::format(Timestamp::now()),
+            now: time::format(collection.server.now()),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The paths at which others learn how to verify the tokens of service accounts.
 
-use coracle_pki::TokenKey;
+use std::collections::BTreeSet;
+
 use coracle_transport::Body;
 use http::{HeaderValue, Method, Response, StatusCode, header::CACHE_CONTROL};
 use serde_json::json;
@@ -25,8 +26,9 @@ pub(super) fn serve(server: &Server, method: &Method, path: &str) -> Result<Resp
     if method != Method::GET {
         return Err(ApiError::method_not_allowed());
     }
+    let keys = service_accounts::published_keys(server)?;
     let (content_type, document) = if path.starts_with(KEYS) {
-        ("application/jwk-set+json", json!({"keys": [service_accounts::key(server)?.jwk()]}))
+        ("application/jwk-set+json", json!({"keys": keys}))
     } else {
         let issuer = &server.options.authentication.issuer;
         let origin = server.options.address.map(|address| format!("https://{address}"));
@@ -35,7 +37,7 @@ pub(super) fn serve(server: &Server, method: &Method, path: &str) -> Result<Resp
             "jwks_uri": format!("{}{KEYS}", origin.as_deref().unwrap_or(issuer).trim_end_matches('/')),
             "response_types_supported": ["id_token"],
             "subject_types_supported": ["public"],
-            "id_token_signing_alg_values_supported": [TokenKey::ALGORITHM],
+            "id_token_signing_alg_values_supported": keys.iter().map(|key| key["alg"].as_str()).collect::<BTreeSet<_>>(),
         });
         ("application/json", configuration)
     };

@@ -1,6 +1,7 @@
 //! The HTTP edge: from a request to a verb, and from its outcome to a response.
 
 mod action;
+mod controls;
 mod documents;
 mod issuer;
 mod media;
@@ -27,6 +28,7 @@ use tokio::time::timeout;
 
 use crate::{
     Caller, Server, auth, catalog,
+    controls::Visit,
     error::{ApiError, Result},
     object::Json,
     verbs::MAX_OBJECT_BYTES,
@@ -48,9 +50,16 @@ struct Call<'a> {
 pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Request<Body>) -> Response<Body> {
     let (head, body) = request.into_parts();
     let (query, mut warnings) = (Query::parse(head.uri.query()), Vec::new());
+    let mut visit = None;
     let outcome = async {
         let route = Route::new(&head.method, head.uri.path(), &query);
-        let (user, route) = auth::authorize(server, caller, &head.headers, route)?.into_parts();
+        let user = auth::identify(server, caller, &head.headers);
+        // No fault may keep a test from removing it.
+        let is_control = matches!(&route, Route::Document { path, .. } if path.starts_with(controls::PREFIX));
+        if !is_control {
+            visit = Visit::begin(server, &head.uri, &route, user.as_ref().map_or("", |user| &user.name));
+        }
+        let (user, route) = auth::authorize(server, user?, route)?.into_parts();
         let work = async {
             let call = Call {
                 server,
@@ -59,7 +68,14 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
                 query: &query,
                 body: read(body, head.version).await?,
             };
+            if let Some(visit) = &mut visit {
+                resources::name_in_body(&call, &route).inspect(|name| visit.name(name));
+                visit.suffer().await?;
+            }
             match route {
+                Route::Document { method, path } if is_control => {
+                    controls::serve(&call, &method, &path, &mut warnings).await
+                }
                 Route::Document { method, path } if issuer::has(server, &path) => issuer::serve(server, &method, &path),
                 Route::Document { method, path } => documents::serve(&call, &method, &path),
                 Route::Resource(target) => resources::serve(&call, &target, &mut warnings).await,
@@ -75,7 +91,10 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
     let mut response = outcome.await.unwrap_or_else(|error| failure(&error, &head.headers));
     response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
     add_warnings(response.headers_mut(), &warnings);
-    response
+    match visit {
+        Some(visit) => visit.finish(response),
+        None => response,
+    }
 }
 
 async fn read(mut body: Body, version: Version) -> Result<Bytes> {

@@ -9,17 +9,16 @@ use coracle_schema::{Message, protobuf, protobuf::Envelope};
 use coracle_store::Revision;
 use coracle_transport::Body;
 use futures_util::stream;
-use http::HeaderMap;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
+    Call,
     media::{self, Format, Wanted},
-    query::Query,
     route::Verb,
 };
 use crate::{
     catalog::Resource,
+    clock::Clock,
     error::{ApiError, Result},
     object::{Json, Object},
     scale,
@@ -49,6 +48,8 @@ enum Row {
 }
 
 pub(super) struct Renderer {
+    /// For the ages in tables.
+    clock: Arc<Clock>,
     resource: Arc<Resource>,
     pub(super) format: Format,
     view: View,
@@ -59,7 +60,8 @@ pub(super) struct Renderer {
 }
 
 impl Renderer {
-    pub(super) fn negotiate(resource: &Arc<Resource>, verb: Verb, headers: &HeaderMap, query: &Query) -> Result<Self> {
+    pub(super) fn negotiate(call: &Call<'_>, resource: &Arc<Resource>, verb: Verb) -> Result<Self> {
+        let Call { server, headers, query, .. } = *call;
         let formats: &[_] = match (verb, resource.message) {
             (Verb::Watch, Some(_)) => &[Format::Json, Format::Protobuf],
             (Verb::Watch, None) => &[Format::Json],
@@ -86,7 +88,14 @@ impl Renderer {
             _ => return Err(ApiError::not_acceptable(mismatch("is not"))),
         };
         let meta_version = if wanted.version == "v1beta1" { "meta.k8s.io/v1beta1" } else { "meta.k8s.io/v1" };
-        Ok(Self { resource: resource.clone(), format: wanted.format, view, meta_version, columns_sent: false })
+        Ok(Self {
+            clock: server.clock.clone(),
+            resource: resource.clone(),
+            format: wanted.format,
+            view,
+            meta_version,
+            columns_sent: false,
+        })
     }
 
     /// Whether it shows more of an object than its metadata.
@@ -270,7 +279,7 @@ impl Renderer {
         metadata: Value,
         items: impl IntoIterator<Item = &'a Stored>,
     ) -> Result<Value> {
-        let (now, builtin) = (Timestamp::now(), self.resource.rules.columns());
+        let (now, builtin) = (self.clock.now(), self.resource.rules.columns());
         let custom = self.resource.custom.as_ref().filter(|_| scale.is_none());
         let columns: &dyn Columns = match custom {
             Some(custom) => custom.columns(),

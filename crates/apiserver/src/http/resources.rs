@@ -14,7 +14,7 @@ use super::{
     options,
     render::{CHUNK_BYTES, Renderer},
     reply, reply_value,
-    route::{Target, Verb},
+    route::{Route, Target, Verb},
     unclaimed,
 };
 use crate::{
@@ -47,8 +47,22 @@ pub(super) async fn serve(call: &Call<'_>, target: &Target, warnings: &mut Vec<S
         let action = action.ok_or_else(|| ApiError::not_implemented(path.trim_end_matches('/')))?;
         return super::action::serve(call, target, collection, action, warnings).await;
     };
-    let renderer = Renderer::negotiate(resource, target.verb, call.headers, call.query)?;
+    let renderer = Renderer::negotiate(call, resource, target.verb)?;
     Exchange { call, target, resource, collection, part, renderer }.run(warnings).await
+}
+
+/// The name that a create gives its object, or the prefix from which one is to be made.
+pub(super) fn name_in_body(call: &Call<'_>, route: &Route) -> Option<String> {
+    let Route::Resource(target @ Target { verb: Verb::Create, .. }) = route else { return None };
+    let catalog = call.server.catalog();
+    let resource =
+        catalog.resource(&target.group, &target.version, &target.plural).filter(|_| target.name.is_empty())?;
+    let body = Format::of_body(call.headers, Format::ALL).ok()?.decode(&call.body, resource.message).ok()?.value;
+    ["metadata.name", "metadata.generateName"]
+        .into_iter()
+        .map(|at| body.at(at).text())
+        .find(|name| !name.is_empty())
+        .map(String::from)
 }
 
 /// Checks that the resource has this path, and this verb on it. `None` is a path that stores nothing.

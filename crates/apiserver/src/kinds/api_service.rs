@@ -20,7 +20,7 @@ impl Rules for ApiService {
     /// Kubernetes judges a remote API only once it is stored, so a dry run shows no verdict.
     fn claim(
         &self,
-        _: &Server,
+        server: &Server,
         api: Option<&mut Value>,
         _: Option<&Value>,
         dry_run: bool,
@@ -28,11 +28,11 @@ impl Rules for ApiService {
     ) -> Result<Transaction> {
         match api {
             Some(api) if api.at("spec.service").is_null() => {
-                set_availability(api, "True", "Local", "Local APIServices are always available");
+                set_availability(api, "True", "Local", "Local APIServices are always available", server.now());
             }
             Some(api) if !dry_run => {
                 let message = "Coracle does not pass requests on to other API servers";
-                set_availability(api, "False", "AggregationNotSupported", message);
+                set_availability(api, "False", "AggregationNotSupported", message, server.now());
             }
             _ => {}
         }
@@ -69,11 +69,11 @@ impl Rules for ApiService {
     }
 }
 
-fn set_availability(api: &mut Value, status: &str, reason: &str, message: &str) {
+fn set_availability(api: &mut Value, status: &str, reason: &str, message: &str, now: Timestamp) {
     if api.condition("Available")["status"] != status {
         let available = json!({
             "type": "Available", "status": status, "reason": reason, "message": message,
-            "lastTransitionTime": time::format(Timestamp::now()),
+            "lastTransitionTime": time::format(now),
         });
         let others = api.at("status.conditions").items().iter().filter(|other| other["type"] != "Available");
         api.set_at("status.conditions", others.cloned().chain([available]).collect::<Value>());

@@ -57,6 +57,7 @@ pub(crate) struct Write<'a> {
     pub(crate) old: Option<&'a Value>,
     pub(crate) part: Part,
     pub(crate) user: &'a User,
+    pub(crate) now: Timestamp,
 }
 
 /// The behaviour of a kind. Objects are in the resource's working version. Methods may run many times for one request.

@@ -2,7 +2,6 @@
 //! loads no schema.
 
 use coracle_store::{CommitError, Key, Record, Transaction};
-use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
@@ -18,8 +17,8 @@ pub(super) fn key(collection: &str, name: &str) -> Key {
 }
 
 /// Adds the creation of `object` to a transaction.
-pub(super) fn creation(transaction: Transaction, key: Key, mut object: Value) -> Transaction {
-    metadata::initialize(&mut object, Timestamp::now());
+pub(super) fn creation(server: &Server, transaction: Transaction, key: Key, mut object: Value) -> Transaction {
+    metadata::initialize(&mut object, server.now());
     transaction.when(key.clone(), None).put(key, stored::encode(&object).into())
 }
 
@@ -35,7 +34,7 @@ pub(super) async fn commit(server: &Server, transaction: Transaction) -> Result<
 /// Creates `wanted`, or else [`update`]s what is stored.
 pub(super) async fn ensure(server: &Server, key: Key, wanted: &Value, paths: &[&str]) -> Result<()> {
     while !update(server, key.clone(), wanted, paths).await? {
-        if commit(server, creation(Transaction::default(), key.clone(), wanted.clone())).await? {
+        if commit(server, creation(server, Transaction::default(), key.clone(), wanted.clone())).await? {
             break;
         }
     }

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Collection, Request, encode_within};
@@ -44,7 +43,8 @@ impl Collection<'_> {
         drop(admission::open(server, &Attempt { name: shown_name, ..attempt })?);
         admission::mutate(server, &attempt, &mut object, warnings).await?;
         self.place(&mut object)?;
-        metadata::initialize(&mut object, Timestamp::now());
+        let now = self.server.now();
+        metadata::initialize(&mut object, now);
         metadata::drop_repeated_owners(&mut object, warnings);
         if resource.traits.generation != Generation::Untracked {
             object.meta_mut().set("generation", 1);
@@ -53,7 +53,7 @@ impl Collection<'_> {
             self.clear_status(&mut object)?;
         }
         let prefix = object.meta()["generateName"].as_str().filter(|_| object.name().is_empty()).map(String::from);
-        let (write, mut names_tried) = (Write { old: None, part: Part::Main, user: request.user }, 0);
+        let (write, mut names_tried) = (Write { old: None, part: Part::Main, user: request.user, now }, 0);
         loop {
             // Each attempt starts afresh, or what one had claimed would look like the client's wish to the next.
             let mut object = object.clone();

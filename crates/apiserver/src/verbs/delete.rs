@@ -5,7 +5,6 @@ use std::sync::Arc;
 use coracle_store::Record;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::StatusCode;
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Collection, Request};
@@ -57,7 +56,7 @@ impl<'a> Collection<'a> {
             let (mut transaction, object) = (transaction.when(key.clone(), Some(stored.revision())), stored.value());
             self.check_preconditions(&object, options)?;
             let shown = |marked| Arc::new(Stored::transient(&marked, stored.revision()));
-            let plan = self.deletion_policy().plan(&object, &options.wishes, Timestamp::now());
+            let plan = self.deletion_policy().plan(&object, &options.wishes, self.server.now());
             if !matches!(plan, Plan::Keep) {
                 let attempt = Attempt { old: Some(&object), ..attempt };
                 transaction = admission::validate(self.server, &attempt, None, transaction, warnings).await?;

@@ -123,7 +123,7 @@ impl Collection<'_> {
         metadata::drop_repeated_owners(&mut object, warnings);
         keep_other_parts(resource, &mut object, old, part);
         auth::check_write(server, attempt, &object)?;
-        let write = Write { old: Some(old), part, user: request.user };
+        let write = Write { old: Some(old), part, user: request.user, now: self.server.now() };
         resource.rules.prepare(&mut object, &write);
         let transaction = resource.rules.claim(server, Some(&mut object), Some(old), request.dry_run, transaction)?;
         if !part.is_status() && changes_generation(resource, &object, old) {
@@ -145,11 +145,7 @@ impl Collection<'_> {
                 Err(ApiError::invalid(group, plural, object.name(), &problems))
             }
             given if matches!(given, "" | "0") || old.meta()["resourceVersion"] == given => Ok(()),
-            _ => {
-                let cause =
-                    "the object has been modified; please apply your changes to the latest version and try again";
-                Err(ApiError::conflict(group, plural, object.name(), cause))
-            }
+            _ => Err(ApiError::modified(group, plural, object.name())),
         }
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod apply;
 mod bad_input;
 mod builtins;
+mod controls;
 mod custom;
 mod definitions;
 mod deletion;

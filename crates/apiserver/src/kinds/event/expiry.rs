@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use coracle_schema::time;
 use coracle_store::{Record, Revision, Transaction, Watch};
-use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
 use crate::{Server, error::Result, kinds::seed, object::Json, stored::Stored};
@@ -31,6 +30,7 @@ pub(crate) fn start(server: &Arc<Server>) {
 type Deadlines = BTreeMap<Revision, (Instant, Arc<str>)>;
 
 async fn expire(server: &Server, ttl: Duration) -> Result<()> {
+    let mut advances = server.clock.advances();
     let (mut deadlines, mut watch) = survey(server, ttl);
     loop {
         let next = deadlines.first_key_value().map(|(_, (deadline, _))| *deadline);
@@ -46,6 +46,7 @@ async fn expire(server: &Server, ttl: Duration) -> Result<()> {
                 },
                 Err(_) => (deadlines, watch) = survey(server, ttl),
             },
+            _ = advances.changed() => (deadlines, watch) = survey(server, ttl),
             Some(()) = async { sleep_until(next?).await; Some(()) } => remove_due(server, &mut deadlines).await?,
         }
     }
@@ -53,7 +54,7 @@ async fn expire(server: &Server, ttl: Duration) -> Result<()> {
 
 /// Works out the deadlines of the Events that are stored, from the times that they record.
 fn survey(server: &Server, ttl: Duration) -> (Deadlines, Watch<Stored>) {
-    let (events, now) = (server.store.snapshot(COLLECTION), Timestamp::now());
+    let (events, now) = (server.store.snapshot(COLLECTION), server.now());
     let deadlines = events.range("").map(|(name, event)| {
         let metadata = event.metadata();
         let writes = metadata["managedFields"].items().iter().map(|entry| &entry["time"]);

@@ -7,7 +7,6 @@ use std::{
 
 use coracle_schema::time;
 use coracle_store::{Revision, Transaction};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{pool, service, service_cidr};
@@ -41,7 +40,7 @@ async fn restore_when_deleted(server: &Server, since: Revision) {
 async fn ensure_ranges(server: &Server) -> Result<()> {
     let cidrs: Vec<_> = server.options.service_ranges.cluster_ips.iter().map(ToString::to_string).collect();
     let ready = json!({
-        "type": "Ready", "status": "True", "lastTransitionTime": time::format(Timestamp::now()),
+        "type": "Ready", "status": "True", "lastTransitionTime": time::format(server.now()),
         "reason": "", "message": "Kubernetes default Service CIDR is ready",
     });
     let ranges = json!({
@@ -67,7 +66,7 @@ async fn ensure_service(server: &Server) -> Result<()> {
             let mut service = wanted.clone();
             service.set_at("spec.clusterIP", address);
             let transaction = service::claim(server, Some(&mut service), None, false, Transaction::default())?;
-            Ok(seed::creation(transaction, seed::key(SERVICES, KEY), service))
+            Ok(seed::creation(server, transaction, seed::key(SERVICES, KEY), service))
         };
         // Another Service may have taken the first address while this one was deleted.
         let transaction = claim(first.map(|address| address.to_string())).or_else(|_| claim(None))?;

@@ -99,8 +99,12 @@ impl<'a> Pool<'a> {
             let record = &br#"{"apiVersion":"","kind":"","metadata":{}}"#[..];
             transaction = transaction.when(claim.key(), None).put(claim.key(), record.into());
             if let Claim::Address(address) = *claim {
-                transaction =
-                    seed::creation(transaction, ip_address::key(address), ip_address::of(address, &self.parent));
+                transaction = seed::creation(
+                    self.server,
+                    transaction,
+                    ip_address::key(address),
+                    ip_address::of(address, &self.parent),
+                );
             }
         }
         for claim in released {

@@ -1,5 +1,4 @@
 use coracle_schema::{names, time};
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -45,7 +44,7 @@ impl Rules for Volume {
         let old = write.old.unwrap_or(&Value::Null);
         if volume.at(TRANSITION).is_null() || volume.at(TRANSITION) == old.at(TRANSITION) {
             let is_same_phase = volume.at("status.phase") == old.at("status.phase");
-            let now = || time::format(Timestamp::now()).into();
+            let now = || time::format(write.now).into();
             volume.set_at(TRANSITION, if is_same_phase { old.at(TRANSITION).clone() } else { now() });
         }
     }

@@ -97,6 +97,15 @@ impl Watch {
         }
     }
 
+    /// Whether nothing arrives before every task is idle. The test's clock must be paused.
+    pub async fn is_quiet(&mut self) -> bool {
+        tokio::time::timeout(std::time::Duration::from_secs(1), self.next()).await.is_err()
+    }
+
+    pub async fn is_broken(&mut self) -> bool {
+        in_time(self.body.chunk()).await.is_err()
+    }
+
     /// The object of the next event, which must be of this type.
     pub async fn expect(&mut self, event_type: &str) -> Value {
         let mut event = self.next().await.expect("the watch ended");

@@ -73,7 +73,7 @@ impl<'a> Request<'a> {
         Watch::new(response.into_body())
     }
 
-    async fn send(self) -> Response<Body> {
+    pub async fn send(self) -> Response<Body> {
         let mut request = http::Request::builder().method(self.method).uri(self.target).body(self.body).unwrap();
         *request.headers_mut() = self.headers;
         let Ok(response) = in_time(self.server.service(self.caller).oneshot(request)).await;

@@ -32,7 +32,7 @@ pub(crate) fn start(server: &Arc<Server>) {
 }
 
 async fn keep(server: Arc<Server>) {
-    let mut watches = BTreeMap::new();
+    let (mut watches, mut advances) = (BTreeMap::new(), server.clock.advances());
     // `None` is all namespaces.
     let (mut stale, mut followed_at): (Option<BTreeSet<String>>, Option<Revision>) = (None, None);
     loop {
@@ -52,7 +52,10 @@ async fn keep(server: Arc<Server>) {
             }
         }
         sleep(started.elapsed().saturating_mul(REST).min(Duration::from_secs(1))).await;
-        stale = timeout(RECOUNT, changed_namespaces(&mut watches)).await.ok().flatten();
+        stale = tokio::select! {
+            changed = timeout(RECOUNT, changed_namespaces(&mut watches)) => changed.ok().flatten(),
+            _ = advances.changed() => None,
+        };
         if stale.is_none() {
             (watches, followed_at) = Default::default();
         }
@@ -97,7 +100,7 @@ async fn recount(server: &Server, namespace: &str, stored: &Stored) -> Result<()
     for collection in BTreeSet::from_iter(hard.entries().filter_map(|(name, _)| usage::collection_of(name))) {
         let objects = server.store.snapshot(collection);
         for (_, object) in objects.range(&prefix).take_while(|(key, _)| key.starts_with(&prefix)) {
-            amounts::add(&mut used, &usage::of(&quota, collection, &object.value()));
+            amounts::add(&mut used, &usage::of(&quota, collection, &object.value(), server.now()));
         }
         tokio::task::consume_budget().await;
     }

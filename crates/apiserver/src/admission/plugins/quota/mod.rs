@@ -32,7 +32,7 @@ pub(super) fn charge(
     let (quotas, prefix) = (admitting.server.store.snapshot(QUOTAS), format!("{}/", attempt.namespace));
     for (name, stored) in quotas.range(&prefix).take_while(|(name, _)| name.starts_with(&prefix)) {
         let mut quota = stored.value();
-        if draw(&mut quota, collection, object, attempt.old)? {
+        if draw(&mut quota, collection, object, attempt.old, admitting.server.now())? {
             let key = Key { collection: QUOTAS.into(), name: name.clone() };
             transaction =
                 transaction.when(key.clone(), Some(stored.revision())).put(key, stored::encode(&quota).into());
@@ -42,7 +42,13 @@ pub(super) fn charge(
 }
 
 /// Adds to the quota's status what the object uses beyond what it did, and returns whether that is anything.
-fn draw(quota: &mut Value, collection: &str, object: &Value, old: Option<&Value>) -> Result<bool, String> {
+fn draw(
+    quota: &mut Value,
+    collection: &str,
+    object: &Value,
+    old: Option<&Value>,
+    now: jiff::Timestamp,
+) -> Result<bool, String> {
     let mut hard = amounts::read(quota.at("status.hard"));
     hard.retain(|name, _| usage::collection_of(name) == Some(collection));
     if hard.is_empty() || !usage::is_in_scope(quota, collection, object) {
@@ -53,8 +59,8 @@ fn draw(quota: &mut Value, collection: &str, object: &Value, old: Option<&Value>
         check_specified(&object["spec"], &hard)
             .map_err(|cause| format!("failed quota: {name}: must specify {cause}"))?;
     }
-    let before = old.map(|old| usage::of(quota, collection, old)).unwrap_or_default();
-    let mut requested = usage::of(quota, collection, object);
+    let before = old.map(|old| usage::of(quota, collection, old, now)).unwrap_or_default();
+    let mut requested = usage::of(quota, collection, object, now);
     requested.retain(|resource, amount| {
         *amount = amount.minus(before.get(resource).copied().unwrap_or_default());
         amount.milli > 0 && hard.contains_key(resource)

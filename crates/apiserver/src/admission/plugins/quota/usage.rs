@@ -1,5 +1,6 @@
 //! What an object uses of a quota.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::super::{
@@ -30,13 +31,13 @@ pub(super) fn collection_of(name: &str) -> Option<&str> {
 }
 
 /// Nothing, if the quota's scopes leave the object out.
-pub(super) fn of(quota: &Value, collection: &str, object: &Value) -> Amounts {
+pub(super) fn of(quota: &Value, collection: &str, object: &Value, now: Timestamp) -> Amounts {
     let mut usage = Amounts::new();
     if !is_in_scope(quota, collection, object) {
         return usage;
     }
     usage.insert(format!("count/{collection}"), Amount::count(1));
-    if collection == PODS && has_ended(object) {
+    if collection == PODS && has_ended(object, now) {
         return usage;
     }
     usage.extend(OLD_COUNTS.contains(&collection).then(|| (collection.into(), Amount::count(1))));
@@ -50,11 +51,10 @@ pub(super) fn of(quota: &Value, collection: &str, object: &Value) -> Amounts {
 }
 
 /// A Pod whose grace has run out no longer counts, since its Node may never answer.
-fn has_ended(pod: &Value) -> bool {
+fn has_ended(pod: &Value, now: Timestamp) -> bool {
     let due = coracle_schema::time::parse(pod.meta()["deletionTimestamp"].text());
-    let is_overdue = |due: jiff::Timestamp| {
-        jiff::Timestamp::now().duration_since(due).as_secs() > pod.meta()["deletionGracePeriodSeconds"].int()
-    };
+    let is_overdue =
+        |due: Timestamp| now.duration_since(due).as_secs() > pod.meta()["deletionGracePeriodSeconds"].int();
     matches!(pod.at("status.phase").text(), "Succeeded" | "Failed") || due.is_some_and(is_overdue)
 }
 

@@ -35,7 +35,7 @@ pub(crate) async fn bind(call: ActionCall<'_>, binding: Value) -> Result<Value> 
         for (key, value) in binding.meta()["annotations"].entries() {
             pod.meta_mut().child("annotations").set(key, value.clone());
         }
-        set_condition(pod, json!({"type": "PodScheduled", "status": "True", "lastProbeTime": null}));
+        set_condition(pod, json!({"type": "PodScheduled", "status": "True", "lastProbeTime": null}), server.now());
         Ok(())
     })
     .await?;

@@ -21,7 +21,7 @@ use crate::{
 /// A longer one is refused anyway, and would be copied for each use of its key.
 const MAX_LABEL_VALUE: usize = 63;
 
-pub(super) fn prepare(pod: &mut Value) {
+pub(super) fn prepare(pod: &mut Value, now: jiff::Timestamp) {
     // Of the status that a client sends, Kubernetes keeps only this.
     let class = pod.at("status.qosClass").as_str().unwrap_or_else(|| qos_class(pod));
     let status = json!({"phase": "Pending", "qosClass": class});
@@ -32,7 +32,7 @@ pub(super) fn prepare(pod: &mut Value) {
             "type": "PodScheduled", "status": "False", "reason": "SchedulingGated",
             "message": "Scheduling is blocked due to non-empty scheduling gates", "lastProbeTime": null,
         });
-        set_condition(pod, gated);
+        set_condition(pod, gated, now);
     }
     let mut spec = pod.unset("spec");
     merge_label_keys(&mut spec, &pod.meta()["labels"]);

@@ -2,7 +2,6 @@
 
 use coracle_schema::{selector::FieldSelector, time};
 use http::StatusCode;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
@@ -111,14 +110,15 @@ async fn spend(budgets: Collection<'_>, mut budget: Value, pod: &str, dry_run: b
         let (desired, healthy) = (status["desiredHealthy"].int(), status["currentHealthy"].int());
         return Err(refusal(&name, &format!("needs {desired} healthy pods and has {healthy} currently")));
     }
+    let now = budgets.server.now();
     budget.set_at("status.disruptionsAllowed", allowed - 1);
-    budget.child("status").child("disruptedPods").set(pod, time::format(Timestamp::now()));
+    budget.child("status").child("disruptedPods").set(pod, time::format(now));
     if allowed == 1 {
         let exhausted = json!({
             "type": "DisruptionAllowed", "status": "False", "reason": "InsufficientPods", "message": "",
             "observedGeneration": observed,
         });
-        set_condition(&mut budget, exhausted);
+        set_condition(&mut budget, exhausted, now);
     }
     let request = Request { dry_run, ..Request::internal() };
     budgets.update(&name, Part::Status, &Edit::Replace(budget), &request, &mut Vec::new()).await.map(drop)
@@ -138,7 +138,7 @@ async fn remove(pods: Collection<'_>, name: &str, options: &mut DeleteOptions, r
             "type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI",
             "message": "Eviction API: evicting", "lastProbeTime": null,
         });
-        set_condition(pod, disrupted);
+        set_condition(pod, disrupted, pods.server.now());
         Ok(())
     })
     .await?;

@@ -24,7 +24,7 @@ pub(super) struct Pod;
 impl Rules for Pod {
     fn prepare(&self, pod: &mut Value, write: &Write<'_>) {
         match (write.old, write.part) {
-            (None, _) => return creation::prepare(pod),
+            (None, _) => return creation::prepare(pod, write.now),
             (Some(old), Part::Status) => return status::prepare(pod, old),
             (Some(old), Part::Resize) => resize::prepare(pod, old),
             (Some(old), Part::EphemeralContainers) => ephemeral::prepare(pod, old),

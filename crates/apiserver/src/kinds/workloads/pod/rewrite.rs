@@ -46,10 +46,10 @@ pub(super) async fn rewrite(
 }
 
 /// Adds or replaces the condition of that type. Its time changes only with its status.
-pub(super) fn set_condition(object: &mut Value, mut condition: Value) {
+pub(super) fn set_condition(object: &mut Value, mut condition: Value, now: Timestamp) {
     let before = object.condition(condition["type"].text());
     let since = before["lastTransitionTime"].as_str().filter(|_| before["status"] == condition["status"]);
-    condition.set("lastTransitionTime", since.map_or_else(|| time::format(Timestamp::now()), String::from));
+    condition.set("lastTransitionTime", since.map_or_else(|| time::format(now), String::from));
     let mut conditions = object.at("status.conditions").items().to_vec();
     match conditions.iter_mut().find(|other| other["type"] == condition["type"]) {
         Some(existing) => *existing = condition,

@@ -8,7 +8,7 @@ use coracle_store::Folder;
 use coracle_transport::{Identity, ServerTls};
 use serde_json::json;
 
-use crate::Error;
+use crate::{Error, Options};
 
 pub(crate) const ADMINISTRATOR: &str = "admin";
 const NAME: &str = "coracle";
@@ -27,49 +27,64 @@ const HOSTS: [&str; 7] = [
 pub(crate) struct Credentials {
     pub(crate) authority: Arc<Authority>,
     server: coracle_pki::Credentials,
+    /// What clients must trust to believe `server`.
+    server_trust: String,
+    client_authorities: String,
     administrator: coracle_pki::Credentials,
 }
 
 impl Credentials {
-    /// A folder's authority is used if it has one. A new one is saved there only if `keep`.
-    pub(crate) fn new(folder: Option<&Folder>, keep: bool, address: IpAddr) -> Result<Self, Error> {
+    /// A folder's authority is used if it has one. A new one is saved there only beside a data file.
+    pub(crate) fn new(options: &Options, folder: Option<&Folder>, address: IpAddr) -> Result<Self, Error> {
         let authority = match folder.map(|folder| load(folder.path())).transpose()?.flatten() {
             Some(authority) => authority,
             None => {
                 let authority = Authority::generate("coracle-ca").map_err(Error::new)?;
-                folder.filter(|_| keep).map(|folder| save(folder, &authority)).transpose()?;
+                options.data_folder(folder).map(|folder| save(&folder, &authority)).transpose()?;
                 authority
             }
         };
         let mut hosts = Vec::from(HOSTS.map(String::from));
         hosts.extend(Some(address.to_string()).filter(|address| !HOSTS.contains(&address.as_str())));
+        let own = &authority.credentials().certificate;
+        let (server, server_trust) = match &options.serving_certificate {
+            Some(given) => (given.clone(), given.certificate.clone()),
+            None => (authority.issue_server("kube-apiserver", &hosts).map_err(Error::new)?, own.clone()),
+        };
+        let others = options.authentication.client_authorities.as_deref();
         Ok(Self {
-            server: authority.issue_server("kube-apiserver", &hosts).map_err(Error::new)?,
+            server,
+            server_trust,
+            client_authorities: others.map_or_else(|| own.clone(), |others| format!("{}\n{own}", others.trim_end())),
             administrator: authority.issue_client(ADMINISTRATOR, Some("system:masters")).map_err(Error::new)?,
             authority: authority.into(),
         })
     }
 
-    pub(crate) fn authority(&self) -> &str {
-        &self.authority.credentials().certificate
+    /// Tells the server whose certificates to trust.
+    pub(crate) fn configure(&self, server: &mut coracle_apiserver::Options) {
+        server.authentication.client_authorities = Some(self.client_authorities.clone());
     }
 
     pub(crate) fn tls(&self) -> Result<ServerTls, Error> {
         let identity =
             Identity::from_pem(self.server.certificate.as_bytes(), self.server.key.as_bytes()).map_err(Error::new)?;
-        ServerTls::new(identity, self.authority().as_bytes()).map_err(Error::new)
+        ServerTls::new(identity, self.client_authorities.as_bytes()).map_err(Error::new)
     }
 
     pub(crate) fn kubeconfig(&self, url: &str) -> String {
+        self.kubeconfig_of(url, ADMINISTRATOR, &self.administrator)
+    }
+
+    pub(crate) fn kubeconfig_of(&self, url: &str, user: &str, proof: &coracle_pki::Credentials) -> String {
         let [authority, certificate, key] =
-            [self.authority(), &self.administrator.certificate, &self.administrator.key]
-                .map(|pem| BASE64_STANDARD.encode(pem));
+            [&self.server_trust, &proof.certificate, &proof.key].map(|pem| BASE64_STANDARD.encode(pem));
         coracle_schema::yaml::to_string(&json!({
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": NAME, "cluster": {"server": url, "certificate-authority-data": authority}}],
-            "users": [{"name": ADMINISTRATOR, "user": {"client-certificate-data": certificate, "client-key-data": key}}],
-            "contexts": [{"name": NAME, "context": {"cluster": NAME, "user": ADMINISTRATOR}}],
+            "users": [{"name": user, "user": {"client-certificate-data": certificate, "client-key-data": key}}],
+            "contexts": [{"name": NAME, "context": {"cluster": NAME, "user": user}}],
             "current-context": NAME,
         }))
     }

@@ -4,9 +4,12 @@ use std::{
     time::Duration,
 };
 
+use coracle_controllers::Controller;
+use coracle_store::Folder;
+
 use crate::{
-    AdmissionPlugins, Authentication, Controllers, DescribedSchemas, HistoryLimits, Manifests, ServiceRanges,
-    ServiceRoute,
+    AdmissionPlugins, Authentication, Authorization, Controllers, DescribedSchemas, Error, HistoryLimits, Manifests,
+    ServiceRanges, ServiceRoute,
 };
 
 /// How a cluster runs. The default is in memory, on a free loopback port, with every controller and no file.
@@ -27,8 +30,12 @@ pub struct Options {
     pub admission: AdmissionPlugins,
     /// How far back watches and paged lists can reach.
     pub history: HistoryLimits,
-    /// How callers prove who they are.
+    /// How callers prove who they are. The cluster's own authority is trusted beside any that this names.
     pub authentication: Authentication,
+    /// What callers may do.
+    pub authorization: Authorization,
+    /// A certificate to serve with, instead of one from the cluster's authority. The kubeconfig then trusts this chain.
+    pub serving_certificate: Option<coracle_pki::Credentials>,
     /// The addresses and ports that Services are given.
     pub service_ranges: ServiceRanges,
     /// Where the Services that webhooks name can be reached.
@@ -39,6 +46,8 @@ pub struct Options {
     pub descriptions: Option<DescribedSchemas>,
     /// Objects that exist by the time that the cluster is ready.
     pub manifests: Manifests,
+    /// Whether administrators can inject faults, read the record of requests and advance the clock.
+    pub test_controls: bool,
 }
 
 /// Where a cluster keeps its objects.
@@ -49,6 +58,8 @@ pub enum Store {
     Memory,
     /// A file in the cluster's folder, synced before each write is acknowledged.
     File,
+    /// The same file, never synced. Writes survive a killed process, but a power cut can damage it.
+    UnsyncedFile,
 }
 
 impl Default for Options {
@@ -63,11 +74,54 @@ impl Default for Options {
             admission: server.admission,
             history: server.history,
             authentication: server.authentication,
+            authorization: server.authorization,
+            serving_certificate: None,
             service_ranges: server.service_ranges,
             service_routes: server.service_routes,
             event_ttl: server.event_ttl,
             descriptions: server.descriptions,
             manifests: Manifests::default(),
+            test_controls: server.test_controls,
         }
+    }
+}
+
+impl Options {
+    pub(crate) fn running_controllers(&self) -> Result<Controllers, Error> {
+        match (self.garbage_collection, self.controllers.names(Controller::GarbageCollector)) {
+            (true, _) => Ok(self.controllers.clone()),
+            (false, false) => Ok(self.controllers.clone().without(Controller::GarbageCollector)),
+            (false, true) => {
+                Err(Error::new("the garbage collector is both turned off and named among the controllers"))
+            }
+        }
+    }
+
+    /// Where whatever outlasts a run is written, if anything does.
+    pub(crate) fn data_folder(&self, folder: Option<&Folder>) -> Option<Folder> {
+        match self.store {
+            Store::Memory => None,
+            Store::File => folder.cloned(),
+            Store::UnsyncedFile => folder.cloned().map(Folder::without_syncs),
+        }
+    }
+
+    pub(crate) fn for_server(
+        &self,
+        folder: Option<&Folder>,
+        address: SocketAddr,
+    ) -> Result<coracle_apiserver::Options, Error> {
+        let mut server = coracle_apiserver::Options::default();
+        if self.store != Store::Memory {
+            server.folder = Some(self.data_folder(folder).ok_or_else(|| Error::new("the file store needs a folder"))?);
+        }
+        server.authorization = self.authorization;
+        (server.address, server.garbage_collection) = (Some(address), self.garbage_collection);
+        (server.admission, server.history) = (self.admission.clone(), self.history);
+        (server.authentication, server.event_ttl) = (self.authentication.clone(), self.event_ttl);
+        (server.service_ranges, server.service_routes) = (self.service_ranges.clone(), self.service_routes.clone());
+        server.quota_status = self.controllers.runs(Controller::ResourceQuota);
+        (server.descriptions, server.test_controls) = (self.descriptions, self.test_controls);
+        Ok(server)
     }
 }

@@ -43,6 +43,15 @@ impl Controller {
         Self::ServiceAccountToken,
     ];
 
+    /// What the name `deletion` stands for.
+    const DELETION: [Self; 5] = [
+        Self::GarbageCollector,
+        Self::Namespace,
+        Self::ClaimProtection,
+        Self::VolumeProtection,
+        Self::AttributesClassProtection,
+    ];
+
     /// What kube-controller-manager calls it.
     pub fn name(self) -> &'static str {
         self.names()[0]
@@ -68,7 +77,8 @@ impl Controller {
 /// Which controllers run. The default is all.
 ///
 /// It parses as kube-controller-manager's `--controllers`: `*` is all, `name` adds one, `-name` leaves one out, and the
-/// first mention of a name decides. The empty string is none.
+/// first mention of a name decides. The empty string is none. The name `deletion` stands for the garbage collector,
+/// namespace deletion and the three that clear protection finalizers.
 #[derive(Clone, Debug)]
 pub struct Selection {
     mentions: Vec<(Controller, bool)>,
@@ -77,7 +87,7 @@ pub struct Selection {
 
 /// A name that is none of the controllers'.
 #[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not one of Coracle's controllers: {names}", names = Controller::ALL.map(|known| known.names()[1]).join(", "))]
+#[error("{0:?} is not one of Coracle's controllers: {names}, or deletion for all that finish deletions", names = Controller::ALL.map(|known| known.names()[1]).join(", "))]
 pub struct UnknownController(String);
 
 impl Selection {
@@ -113,12 +123,16 @@ impl FromStr for Selection {
 
     fn from_str(list: &str) -> Result<Self, UnknownController> {
         let terms = list.split(',').map(str::trim).filter(|term| !term.is_empty());
-        let mention = |term: &str| {
+        let mut mentions = Vec::new();
+        for term in terms.clone().filter(|term| *term != "*") {
             let name = term.strip_prefix('-').unwrap_or(term);
-            let known = Controller::ALL.into_iter().find(|controller| controller.names().contains(&name));
-            known.map(|controller| (controller, name == term)).ok_or_else(|| UnknownController(name.into()))
-        };
-        let mentions = terms.clone().filter(|term| *term != "*").map(mention).collect::<Result<_, _>>()?;
+            let named = match Controller::ALL.iter().find(|controller| controller.names().contains(&name)) {
+                Some(controller) => std::slice::from_ref(controller),
+                None if name == "deletion" => &Controller::DELETION,
+                None => return Err(UnknownController(name.into())),
+            };
+            mentions.extend(named.iter().map(|controller| (*controller, name == term)));
+        }
         Ok(Self { mentions, others: terms.clone().any(|term| term == "*") })
     }
 }
@@ -134,6 +148,9 @@ mod tests {
             ("", [false; 4]),
             ("*,-garbagecollector", [false, true, true, true]),
             ("namespace-controller, serviceaccount", [false, true, true, false]),
+            ("deletion", [true, true, false, false]),
+            ("-namespace,deletion", [true, false, false, false]),
+            ("*,-deletion", [false, false, true, true]),
             ("-namespace,namespace,*", [true, false, true, true]),
         ] {
             let selection: Selection = list.parse().unwrap();

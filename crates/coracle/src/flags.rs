@@ -13,7 +13,7 @@ pub struct ClusterFlags {
     filenames: Vec<PathBuf>,
 
     /// The controllers to run: * for all, NAME to add one, -NAME to leave one out. The names are
-    /// kube-controller-manager's, and a wrong one lists them
+    /// kube-controller-manager's, or deletion for all that finish deletions, and a wrong one lists them
     #[arg(long, default_value = "*", value_name = "LIST", allow_hyphen_values = true)]
     controllers: Controllers,
 

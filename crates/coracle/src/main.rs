@@ -1,7 +1,9 @@
 //! The `coracle` command. It parses flags and wires the libraries together.
 
 mod descriptions;
+mod envtest;
 mod flags;
+mod folders;
 mod guardian;
 mod run;
 mod signals;
@@ -16,7 +18,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A Kubernetes 1.34 API with real deletion, ready in milliseconds
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "Example:\n  coracle run -- kubectl get namespaces")]
 struct Arguments {
     /// The least severe messages to print: off, error, warn, info, debug or trace
     #[arg(long, global = true, env = "CORACLE_LOG", default_value = "warn", value_name = "LEVEL")]
@@ -29,16 +31,21 @@ struct Arguments {
 enum Command {
     Up(up::Up),
     Run(run::Run),
+    Envtest(envtest::Envtest),
     #[command(name = guardian::COMMAND, hide = true)]
     Guardian(guardian::Guardian),
 }
 
 fn main() -> ExitCode {
+    if let Some(code) = envtest::play() {
+        return code;
+    }
     let (started, Arguments { log, command }) = (Instant::now(), Arguments::parse());
     tracing_subscriber::fmt().with_max_level(log).with_target(false).with_writer(std::io::stderr).init();
     let outcome = match command {
         Command::Up(up) => up.serve(started),
         Command::Run(run) => run.execute(),
+        Command::Envtest(envtest) => envtest.link(),
         Command::Guardian(guardian) => guardian.watch(),
     };
     outcome.unwrap_or_else(|error| {

@@ -9,6 +9,7 @@ use crate::{flags::ClusterFlags, guardian, signals::Signals};
 
 /// Run a command with KUBECONFIG set to a throwaway cluster, and exit with its status
 #[derive(Args)]
+#[command(after_help = "Example:\n  coracle run -f config/crd -- pytest")]
 pub struct Run {
     #[command(flatten)]
     cluster: ClusterFlags,
@@ -20,7 +21,8 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
-        let options = self.cluster.options()?;
+        let mut options = self.cluster.options()?;
+        options.test_controls = true;
         crate::block_on(async {
             let mut cluster = Cluster::start(options).await?;
             let mut signals = Signals::catch(&guardian::RELAYED)?;

@@ -1,5 +1,4 @@
 use std::{
-    env,
     io::Write,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
@@ -16,6 +15,7 @@ use crate::{flags::ClusterFlags, signals::Signals};
 
 /// Serve a cluster until SIGINT or SIGTERM
 #[derive(Args)]
+#[command(after_help = "Example:\n  coracle up --store memory -f config/crd")]
 pub struct Up {
     /// The folder for the kubeconfig, the certificate authority and the data [default: $XDG_STATE_HOME/coracle, or
     /// ~/.local/state/coracle]
@@ -29,6 +29,10 @@ pub struct Up {
     /// The address to listen on. Port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:6443", value_name = "ADDR", value_parser = address)]
     listen: SocketAddr,
+
+    /// Let administrators inject faults, read the record of requests and advance the clock, under /coracle/v1
+    #[arg(long)]
+    test_controls: bool,
 
     #[command(flatten)]
     cluster: ClusterFlags,
@@ -45,8 +49,9 @@ enum Store {
 impl Up {
     pub fn serve(self, started: Instant) -> Result<ExitCode> {
         let mut options = self.cluster.options()?;
-        options.folder = Some(self.dir.or_else(state_folder).context("HOME is not set; give a folder with --dir")?);
-        options.listen = self.listen;
+        options.folder =
+            Some(self.dir.or_else(crate::folders::state).context("HOME is not set; give a folder with --dir")?);
+        (options.listen, options.test_controls) = (self.listen, self.test_controls);
         options.store = match self.store {
             Store::File => coracle_cluster::Store::File,
             Store::Memory => coracle_cluster::Store::Memory,
@@ -85,13 +90,8 @@ fn quoted(path: &Path) -> String {
     }
 }
 
-fn state_folder() -> Option<PathBuf> {
-    let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(chosen.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("coracle"))
-}
-
 /// No name is resolved.
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let local = text
         .strip_prefix("localhost:")
         .and_then(|port| port.parse().ok())

@@ -1,6 +1,7 @@
 //! Keys, certificates and signed tokens for a Kubernetes cluster. New keys are ECDSA P-256. This crate never touches
 //! the network.
 
+mod keys;
 mod requests;
 mod tokens;
 
@@ -13,7 +14,7 @@ use rcgen::{
 pub use requests::{SigningRequest, check_certificates};
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 use time::{Duration, OffsetDateTime};
-pub use tokens::TokenKey;
+pub use tokens::{TokenKey, TokenVerifier};
 
 const AUTHORITY_LIFETIME: Duration = Duration::days(10 * 365);
 const LEAF_LIFETIME: Duration = Duration::days(365);

@@ -170,6 +170,30 @@ impl Authority {
         Ok(pem::encode_config(&block, EncodeConfig::new().set_line_ending(LineEnding::LF)))
     }
 
+    /// Issues a client certificate, valid for a year, for a user in any number of groups.
+    pub fn issue_user(&self, user: &str, groups: &[&str]) -> Result<crate::Credentials, Error> {
+        const COMMON_NAME: u64 = 3;
+        const ORGANIZATION: u64 = 10;
+        let names = groups.iter().map(|group| (ORGANIZATION, *group)).chain([(COMMON_NAME, user)]);
+        let subject = yasna::construct_der(|subject| {
+            subject.write_sequence(|subject| {
+                for (attribute, text) in names {
+                    subject.next().write_set_of(|name| {
+                        name.next().write_sequence(|pair| {
+                            pair.next().write_oid(&yasna::models::ObjectIdentifier::from_slice(&[2, 5, 4, attribute]));
+                            pair.next().write_utf8_string(text);
+                        });
+                    });
+                }
+            });
+        });
+        let key = crate::new_key()?;
+        let public_key = rcgen::PublicKeyData::subject_public_key_info(&key);
+        let request = SigningRequest { subject, public_key, ..SigningRequest::default() };
+        let certificate = self.sign(&request, &["digital signature", "client auth"], std::time::Duration::MAX)?;
+        Ok(crate::Credentials { certificate, key: key.serialize_pem() })
+    }
+
     /// Puts the request's own subject and key in a draft. rcgen's names hold one organization, and so one group.
     fn reissue(&self, draft: &[u8], request: &SigningRequest) -> Result<Vec<u8>, Error> {
         let [signed, algorithm, _] = elements(draft)?.try_into().map_err(|_| failed("the draft is malformed"))?;

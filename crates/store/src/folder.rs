@@ -13,6 +13,7 @@ use crate::OpenError;
 #[derive(Clone, Debug)]
 pub struct Folder {
     path: PathBuf,
+    pub(crate) syncs: bool,
     _lock: Arc<File>,
 }
 
@@ -26,10 +27,15 @@ impl Folder {
         builder.recursive(true).create(path).map_err(failed)?;
         let lock = private().create(true).open(path.join("lock")).map_err(failed)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: std::path::absolute(path).map_err(failed)?, _lock: Arc::new(lock) }),
+            Ok(()) => Ok(Self { path: std::path::absolute(path).map_err(failed)?, syncs: true, _lock: Arc::new(lock) }),
             Err(TryLockError::WouldBlock) => Err(OpenError::Locked(path.into())),
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
         }
+    }
+
+    /// The same folder, where nothing waits for the disk. Writes then survive a killed process, but not a power cut.
+    pub fn without_syncs(self) -> Self {
+        Self { syncs: false, ..self }
     }
 
     /// Its absolute path.
@@ -44,6 +50,9 @@ impl Folder {
 
     /// As [`write`](Self::write), and the file also survives a power cut.
     pub fn write_durably(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        if !self.syncs {
+            return self.write(name, content);
+        }
         self.publish(name, |mut file| file.write_all(content).and_then(|()| file.sync_all()))?;
         self.sync()
     }
@@ -55,7 +64,7 @@ impl Folder {
     }
 
     pub(crate) fn sync(&self) -> io::Result<()> {
-        if cfg!(unix) { File::open(&self.path)?.sync_all() } else { Ok(()) }
+        if cfg!(unix) && self.syncs { File::open(&self.path)?.sync_all() } else { Ok(()) }
     }
 }
 

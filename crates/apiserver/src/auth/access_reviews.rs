@@ -7,7 +7,10 @@ use coracle_schema::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Access, User, decide, rbac::Policy};
+use super::{
+    Access, Authorization, User, decide,
+    rbac::{Policy, Rule},
+};
 use crate::{
     actions::ActionCall,
     error::{ApiError, Result},
@@ -50,11 +53,17 @@ pub(super) fn own_rules(call: ActionCall<'_>, mut review: Value) -> Result<Value
     }
     let policy = Policy::of(call.collection.server);
     let (mut resources, mut paths) = (Vec::new(), Vec::new());
-    for rule in policy.rules(user, namespace) {
+    let (mode, everything) = (call.collection.server.options.authorization, Rule::everything());
+    let rules: Vec<_> = match mode {
+        Authorization::Rbac => policy.rules(user, namespace).collect(),
+        Authorization::AlwaysAllow => everything.iter().collect(),
+        Authorization::AlwaysDeny => Vec::new(),
+    };
+    for rule in rules {
         if rule.urls.is_empty() { &mut resources } else { &mut paths }.push(json!(rule));
     }
     let mut status = json!({"resourceRules": resources, "nonResourceRules": paths, "incomplete": false});
-    status.set("evaluationError", policy.missing_roles(user, namespace));
+    status.set("evaluationError", policy.missing_roles(user, namespace).filter(|_| mode == Authorization::Rbac));
     review.set("metadata", json!({}));
     review.set("spec", json!({}));
     review.set("status", status);

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use coracle_pki::Subject;
+use coracle_pki::{Subject, TokenKey, TokenVerifier};
 use coracle_transport::Peer;
 use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use ring::digest::{SHA256, digest};
@@ -21,18 +21,23 @@ pub struct Authentication {
     pub anonymous: bool,
     /// The issuer in the tokens of service accounts. If it is an HTTPS URL, as by default, its keys are published.
     pub issuer: String,
+    /// Further issuers whose tokens are accepted.
+    pub other_issuers: Vec<String>,
     /// The audiences that the server answers to, and that a token gets if it asks for none. Without any, the issuer.
     pub audiences: Vec<String>,
     /// The authorities that sign client certificates, in PEM. They are published for other servers to trust, in the
     /// ConfigMap `extension-apiserver-authentication`. It is the listener that verifies certificates.
     pub client_authorities: Option<String>,
     tokens: StaticTokens,
+    pub(super) signing_key: Option<Arc<TokenKey>>,
+    pub(super) verifying_keys: Vec<TokenVerifier>,
 }
 
 impl Default for Authentication {
     fn default() -> Self {
-        let (audiences, client_authorities, tokens) = Default::default();
-        Self { anonymous: true, issuer: "https://kubernetes.default.svc".into(), audiences, client_authorities, tokens }
+        let (other_issuers, audiences, client_authorities, tokens, signing_key, verifying_keys) = Default::default();
+        let (anonymous, issuer) = (true, "https://kubernetes.default.svc".into());
+        Self { anonymous, issuer, other_issuers, audiences, client_authorities, tokens, signing_key, verifying_keys }
     }
 }
 
@@ -41,6 +46,18 @@ impl Authentication {
     /// those of any earlier file.
     pub fn set_token_file(&mut self, content: &[u8]) -> Result<(), InvalidTokenFile> {
         self.tokens = StaticTokens::parse(content)?;
+        Ok(())
+    }
+
+    /// Signs the tokens of service accounts with this RSA or ECDSA private key, in PEM, instead of the server's own.
+    pub fn set_signing_key(&mut self, pem: &str) -> Result<(), coracle_pki::Error> {
+        self.signing_key = Some(TokenKey::from_pem(pem)?.into());
+        Ok(())
+    }
+
+    /// Also accepts tokens signed by these keys, given in PEM as certificates, public keys or private keys.
+    pub fn add_verifying_keys(&mut self, pem: &str) -> Result<(), coracle_pki::Error> {
+        self.verifying_keys.extend(TokenVerifier::all_from_pem(pem)?);
         Ok(())
     }
 

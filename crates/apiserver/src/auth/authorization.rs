@@ -1,4 +1,4 @@
-//! Whether a user may. Members of `system:masters` may do anything, and others what RBAC grants them.
+//! Whether a user may. Members of `system:masters` may do anything, and others what the mode grants them.
 
 use std::sync::Arc;
 
@@ -10,6 +10,22 @@ use crate::{
     error::{ApiError, Result},
     http::route::{Route, Target},
 };
+
+/// What users outside `system:masters` may do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Authorization {
+    /// What their roles grant.
+    #[default]
+    Rbac,
+    /// Anything. That includes anonymous callers, unless [`Authentication`](super::Authentication) refuses them.
+    AlwaysAllow,
+    /// Nothing.
+    AlwaysDeny,
+}
+
+/// What [`Authorization::AlwaysDeny`] gives as its reason.
+const ALL_FORBIDDEN: &str = "Everything is forbidden.";
 
 /// Something that a user may or may not do. Parts that do not apply are empty.
 #[derive(Clone, Copy, Default)]
@@ -35,7 +51,12 @@ impl Access<'_> {
 }
 
 pub(crate) fn allows(server: &Server, user: &User, access: &Access<'_>) -> bool {
-    user.is_master() || Policy::of(server).grant(user, access).is_some()
+    user.is_master()
+        || match server.options.authorization {
+            Authorization::Rbac => Policy::of(server).grant(user, access).is_some(),
+            Authorization::AlwaysAllow => true,
+            Authorization::AlwaysDeny => false,
+        }
 }
 
 pub(crate) struct Decision {
@@ -46,8 +67,11 @@ pub(crate) struct Decision {
 
 /// As [`allows`], with the reason.
 pub(crate) fn decide(server: &Server, user: &User, access: &Access<'_>) -> Decision {
-    if user.is_master() {
+    if user.is_master() || server.options.authorization == Authorization::AlwaysAllow {
         return Decision { allowed: true, reason: String::new() };
+    }
+    if server.options.authorization == Authorization::AlwaysDeny {
+        return Decision { allowed: false, reason: ALL_FORBIDDEN.into() };
     }
     let policy = Policy::of(server);
     match policy.grant(user, access) {
@@ -73,8 +97,9 @@ pub(super) fn require(server: &Server, user: &User, access: &Access<'_>) -> Resu
     // A browser may be shown it.
     let cause = format!("User {:?} cannot {verb} {what}", user.name);
     let mut cause = cause.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    if let Some(missing) = Policy::of(server).missing_roles(user, namespace) {
-        cause = format!("{cause}: RBAC: {missing}");
+    let Decision { reason, .. } = decide(server, user, access);
+    if !reason.is_empty() {
+        cause = format!("{cause}: {reason}");
     }
     Err(ApiError::forbidden(group, access.resource, access.name, cause))
 }
@@ -88,8 +113,12 @@ impl Permitted {
     }
 }
 
-pub(crate) fn authorize(server: &Server, caller: &Caller, headers: &HeaderMap, route: Route) -> Result<Permitted> {
-    let user = impersonation::apply(server, authenticate(server, caller, headers)?, headers)?;
+/// Whom a request is made as, after any impersonation.
+pub(crate) fn identify(server: &Server, caller: &Caller, headers: &HeaderMap) -> Result<Arc<User>> {
+    impersonation::apply(server, authenticate(server, caller, headers)?, headers)
+}
+
+pub(crate) fn authorize(server: &Server, user: Arc<User>, route: Route) -> Result<Permitted> {
     match &route {
         Route::Document { method, path } => {
             require(server, &user, &Access { verb: &method.as_str().to_lowercase(), path, ..Access::default() })?;

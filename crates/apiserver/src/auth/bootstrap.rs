@@ -1,7 +1,6 @@
 //! What authentication and authorization need every cluster to have. It is one transaction, and so one sync.
 
 use coracle_store::{Key, Transaction};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::rbac;
@@ -36,7 +35,7 @@ fn published_authorities(server: &Server) -> Option<(Key, Vec<u8>)> {
         None => {
             let metadata = json!({"name": NAME, "namespace": "kube-system"});
             let mut object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
-            metadata::initialize(&mut object, Timestamp::now());
+            metadata::initialize(&mut object, server.now());
             object
         }
     };

@@ -1,7 +1,6 @@
 //! The reviews that tell who someone is.
 
 use coracle_schema::time;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::authentication::{Holder, holder};
@@ -37,7 +36,7 @@ pub(super) fn token(call: ActionCall<'_>, mut review: Value) -> Result<Value> {
 }
 
 pub(super) fn own(call: ActionCall<'_>, mut review: Value) -> Result<Value> {
-    review.set("metadata", json!({"creationTimestamp": time::format(Timestamp::now())}));
+    review.set("metadata", json!({"creationTimestamp": time::format(call.collection.server.now())}));
     review.set("status", json!({"userInfo": call.request.user}));
     Ok(review)
 }

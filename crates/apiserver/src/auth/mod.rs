@@ -16,7 +16,8 @@ mod user;
 use std::sync::Arc;
 
 pub use authentication::{Authentication, Caller};
-pub(crate) use authorization::{Access, allows, authorize, decide};
+pub use authorization::Authorization;
+pub(crate) use authorization::{Access, allows, authorize, decide, identify};
 use futures_util::{FutureExt, future::ready};
 pub(crate) use kinds::{defaults, rules};
 use serde_json::Value;
@@ -36,6 +37,13 @@ use crate::{
 pub(crate) struct State {
     policy: Derived<rbac::Policy>,
     issuer: service_accounts::Issuer,
+}
+
+impl State {
+    /// The tokens that were issued before a fork are good in it.
+    pub(crate) fn fork(&self) -> Self {
+        Self { issuer: self.issuer.fork(), ..Self::default() }
+    }
 }
 
 pub(crate) async fn start(server: &Arc<Server>) -> Result<()> {

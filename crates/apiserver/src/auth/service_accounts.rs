@@ -3,9 +3,8 @@
 use std::{collections::HashMap, io, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use coracle_pki::TokenKey;
+use coracle_pki::{TokenKey, TokenVerifier};
 use coracle_schema::{text, time};
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -31,8 +30,18 @@ pub(super) struct Issuer {
     verified: Mutex<HashMap<Digest, Arc<Token>>>,
 }
 
-/// Reads the key of an earlier run, if there is one.
+impl Issuer {
+    pub(super) fn fork(&self) -> Self {
+        Self { key: self.key.lock().clone().into(), ..Self::default() }
+    }
+}
+
+/// Takes the key that was given, or else that of an earlier run, if there is one.
 pub(super) fn load_key(server: &Server) -> Result<()> {
+    if let Some(given) = &server.options.authentication.signing_key {
+        *server.auth.issuer.key.lock() = Some(given.clone());
+        return Ok(());
+    }
     let Some(path) = server.folder.lock().as_ref().map(|folder| folder.path().join(KEY_FILE)) else { return Ok(()) };
     let unusable = |cause: &dyn std::fmt::Display| {
         let advice = "restore it, or remove it, which revokes the token of every service account";
@@ -61,7 +70,18 @@ pub(crate) fn key(server: &Server) -> Result<Arc<TokenKey>> {
     Ok(kept.insert(key.into()).clone())
 }
 
-/// A token that this server signed.
+/// Every key whose tokens are accepted, as JSON Web Keys.
+pub(crate) fn published_keys(server: &Server) -> Result<Vec<serde_json::Value>> {
+    let mut keys = vec![key(server)?.jwk()];
+    for other in server.options.authentication.verifying_keys.iter().map(TokenVerifier::jwk) {
+        if !keys.contains(&other) {
+            keys.push(other);
+        }
+    }
+    Ok(keys)
+}
+
+/// A token that an accepted key signed.
 pub(super) struct Token {
     pub(super) claims: Claims,
     pub(super) user: Arc<User>,
@@ -72,9 +92,10 @@ pub(super) fn verify(server: &Server, token: &[u8], digest: Digest) -> Option<Ar
     if let Some(known) = issuer.verified.lock().get(&digest) {
         return Some(known.clone());
     }
-    let key = issuer.key.lock().clone()?;
-    let claims: Claims = serde_json::from_slice(&key.verify(str::from_utf8(token).ok()?)?).ok()?;
-    if claims.issuer != server.options.authentication.issuer {
+    let (options, own, text) = (&server.options.authentication, issuer.key.lock().clone(), str::from_utf8(token).ok()?);
+    let mut keys = own.iter().map(|key| key.verifier()).chain(&options.verifying_keys);
+    let claims: Claims = serde_json::from_slice(&keys.find_map(|key| key.verify(text))?).ok()?;
+    if claims.issuer != options.issuer && !options.other_issuers.contains(&claims.issuer) {
         return None;
     }
     let verified = Arc::new(Token { user: claims.user().into(), claims });
@@ -153,7 +174,7 @@ impl Claims {
 
     /// Says why the token is not good now, if it is not.
     pub(super) fn check(&self, server: &Server, token: Digest) -> Result<(), &'static str> {
-        let now = Timestamp::now().as_second();
+        let now = server.now().as_second();
         self.check_time(now)?;
         let Objects { namespace, account, pod, secret, node, .. } = &self.objects;
         let is_there = |collection: &str, key: &str, object: &Reference| {

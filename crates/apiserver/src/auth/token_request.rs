@@ -54,7 +54,7 @@ pub(super) fn issue(call: ActionCall<'_>, mut request: Value) -> Result<Value> {
         return Err(ApiError::invalid(GROUP, KIND, "", &problems));
     }
     let audiences: Vec<String> = spec["audiences"].items().iter().map(|audience| audience.text().into()).collect();
-    let (now, seconds) = (Timestamp::now(), spec["expirationSeconds"].int());
+    let (now, seconds) = (server.now(), spec["expirationSeconds"].int());
     let (issued, expires) = (now.as_second(), now.as_second() + seconds);
 
     let mut objects = Objects { namespace: namespace.into(), account, ..Objects::default() };

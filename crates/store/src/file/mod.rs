@@ -5,7 +5,7 @@ mod writer;
 
 use std::{fs::File, io, path::Path, sync::Arc};
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, backends::FileBackend};
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 use staged::StagedFile;
 pub(crate) use writer::Writer;
 
@@ -30,11 +30,11 @@ pub(crate) fn open<T: Record>(folder: &Folder, limits: HistoryLimits) -> Result<
     let unusable = |cause| OpenError::Io { path: path.clone(), cause };
     if !path.try_exists().map_err(unusable)? {
         // It gets its name only when complete, so a file by that name that looks empty is damaged, not new.
-        let created = folder.publish(FILE_NAME, |file| initialize(file).map_err(io::Error::other));
+        let created = folder.publish(FILE_NAME, |file| initialize(file, folder.syncs).map_err(io::Error::other));
         created.and_then(|()| folder.sync()).map_err(unusable)?;
     }
-    let file =
-        StagedFile::new(File::options().read(true).write(true).open(&path).map_err(unusable)?).map_err(unusable)?;
+    let file = File::options().read(true).write(true).open(&path).map_err(unusable)?;
+    let file = StagedFile::new(file, folder.syncs).map_err(unusable)?;
     let database = (Database::builder().set_cache_size(ENGINE_CACHE_BYTES).set_check_integrity_on_open(true))
         .create_with_backend(file.clone())
         .map_err(|error| damaged(&path, error))?;
@@ -52,8 +52,10 @@ fn damaged(path: &Path, cause: impl ToString) -> OpenError {
     OpenError::Damaged { path: path.into(), cause: cause.to_string() }
 }
 
-fn initialize(file: File) -> Result<(), redb::Error> {
-    let database = Database::builder().create_with_backend(FileBackend::new(file))?;
+fn initialize(file: File, syncs: bool) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    let file = StagedFile::new(file, syncs)?;
+    file.release()?;
+    let database = Database::builder().create_with_backend(file)?;
     let transaction = database.begin_write()?;
     transaction.open_table(VALUES)?;
     for (name, value) in [(FORMAT, FORMAT_VERSION), (REVISION, 1)] {

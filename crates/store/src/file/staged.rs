@@ -12,6 +12,7 @@ pub(super) struct StagedFile(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     file: FileBackend,
+    syncs: bool,
     /// `None` once released.
     stage: Mutex<Option<Stage>>,
 }
@@ -31,10 +32,10 @@ enum Operation {
 }
 
 impl StagedFile {
-    pub(super) fn new(file: File) -> io::Result<Self> {
+    pub(super) fn new(file: File, syncs: bool) -> io::Result<Self> {
         let length = file.metadata()?.len();
         let stage = Stage { length_on_disk: length, length, operations: Vec::new() };
-        Ok(Self(Arc::new(Shared { file: FileBackend::new(file), stage: Mutex::new(Some(stage)) })))
+        Ok(Self(Arc::new(Shared { file: FileBackend::new(file), syncs, stage: Mutex::new(Some(stage)) })))
     }
 
     /// Performs the held operations, in the order on which the engine's crash safety rests.
@@ -95,7 +96,7 @@ impl StorageBackend for StagedFile {
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
-        if self.hold(|| Operation::Sync) { Ok(()) } else { self.0.file.sync_data() }
+        if !self.0.syncs || self.hold(|| Operation::Sync) { Ok(()) } else { self.0.file.sync_data() }
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {

@@ -33,7 +33,7 @@ impl Rules for Request {
         if write.part == Part::Approval {
             request.child("status").copy_from(&old["status"], "certificate");
         }
-        let now = time::format(Timestamp::now());
+        let now = time::format(write.now);
         let earlier: std::collections::HashMap<_, _> =
             old.at("status.conditions").items().iter().map(|condition| (condition["type"].text(), condition)).collect();
         for condition in request.child("status").items_mut("conditions") {

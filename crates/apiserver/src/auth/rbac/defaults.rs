@@ -6,7 +6,6 @@ use std::fmt::Write;
 
 use coracle_schema::time;
 use coracle_store::Key;
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -39,7 +38,7 @@ struct Wanted {
 
 /// The objects to write.
 pub(in crate::auth) fn repairs(server: &Server) -> Vec<(Key, Vec<u8>)> {
-    let now = time::format(Timestamp::now());
+    let now = time::format(server.now());
     let repair = |wanted: Wanted| {
         let bytes = match server.store.get(wanted.collection(), wanted.key) {
             None => wanted.json(&now).into_bytes(),

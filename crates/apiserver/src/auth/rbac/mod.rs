@@ -6,6 +6,7 @@ mod policy;
 mod rule;
 
 pub(super) use policy::Policy;
+pub(super) use rule::Rule;
 
 pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 pub(super) const ROLES: &str = "roles.rbac.authorization.k8s.io";

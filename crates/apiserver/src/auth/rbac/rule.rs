@@ -38,7 +38,7 @@ impl Rule {
     }
 
     /// The rules that allow everything.
-    pub(super) fn everything() -> [Self; 2] {
+    pub(in crate::auth) fn everything() -> [Self; 2] {
         let any = || vec!["*".into()];
         [
             Self { verbs: any(), groups: any(), resources: any(), ..Self::default() },

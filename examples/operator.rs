@@ -54,8 +54,12 @@ async fn reconcile(greeting: Arc<Greeting>, context: Context) -> Result<Next, Bo
 
 async fn write_message(greeting: &Greeting, context: &Context) -> Result<(), BoxError> {
     let (namespace, name) = (greeting.namespace().unwrap_or_default(), greeting.name_any());
-    // The cache shows this controller's own writes, so the ConfigMap is never created twice.
-    let found = context.cached::<ConfigMap>().await?.get(&namespace, &name);
+    let maps = context.client().namespaced::<ConfigMap>(&namespace);
+    // The cache shows this controller's own writes, except one whose reply was lost. So ask before creating.
+    let found = match context.cached::<ConfigMap>().await?.get(&namespace, &name) {
+        None => maps.get(&name).optional().await?.map(Arc::new),
+        cached => cached,
+    };
     if found.as_deref().is_some_and(|map| owners::controller_of(map).is_none()) {
         return Err(format!("the ConfigMap {name} is someone else's").into());
     }
@@ -65,7 +69,6 @@ async fn write_message(greeting: &Greeting, context: &Context) -> Result<(), Box
     wanted.data = Some([("message".into(), format!("Hello, {}", greeting.spec.to))].into());
     owners::set_controller(&mut wanted, greeting)?;
 
-    let maps = context.client().all::<ConfigMap>();
     match found {
         None => drop(maps.create(&wanted).await?),
         Some(found) if *found != wanted => drop(maps.update(&wanted).await?),

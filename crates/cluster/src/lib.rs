@@ -11,25 +11,28 @@
 //! cluster.stop().await;
 //! # Ok(()) }
 //! ```
+//!
+//! For tests, [`testing`] adds users, waits, faults and forks.
 
 mod credentials;
 mod manifests;
 mod options;
+pub mod testing;
 
 use std::{
     fmt, io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 pub use coracle_apiserver::{
-    AdmissionPlugins, Authentication, DescribedSchemas, InvalidRange, InvalidRoute, InvalidTokenFile, ServiceRanges,
+    AdmissionPlugins, Authentication, Authorization, DescribedSchemas, InvalidRange, InvalidRoute, InvalidTokenFile, ServiceRanges,
     ServiceRoute, UnknownPlugin,
 };
 use coracle_apiserver::{ApiServer, Caller};
 use coracle_client::Client;
-use coracle_controllers::Controller;
 pub use coracle_controllers::{Selection as Controllers, UnknownController};
 use coracle_runtime::{Manager, RunError};
 use coracle_store::Folder;
@@ -64,6 +67,7 @@ pub struct Cluster {
     url: String,
     kubeconfig: String,
     client: Client,
+    credentials: Arc<Credentials>,
     stopping: CancellationToken,
     controllers: Option<AbortOnDropHandle<Result<(), RunError>>>,
     serving: AbortOnDropHandle<()>,
@@ -94,36 +98,12 @@ impl Cluster {
                 .or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) });
             removed.map_err(|cause| Error::file("remove", &path, cause))?;
         }
-        let listener =
-            TcpListener::bind(options.listen).await.map_err(|cause| cannot_listen(options.listen, &cause))?;
-        let address = reachable(listener.local_addr().map_err(Error::new)?);
-        let credentials = Credentials::new(folder.as_ref(), options.store == Store::File, address.ip())?;
+        let (listener, address) = listen(options.listen).await?;
+        let credentials = Credentials::new(&options, folder.as_ref(), address.ip())?;
         let mut settings = options.for_server(folder.as_ref(), address)?;
-        settings.authentication.client_authorities = Some(credentials.authority().into());
+        credentials.configure(&mut settings);
         let server = ApiServer::start(settings).await.map_err(Error::new)?;
-
-        let stopping = CancellationToken::new();
-        let own = Client::from_service(server.service(Caller::administrator("system:kube-controller-manager")));
-        // They visit every kind, deprecated or not.
-        let mut manager = Manager::new(own.on_warning(|_| {}));
-        manager.shutdown_grace(CONTROLLER_GRACE);
-        let client = Client::from_service(server.service(Caller::administrator(ADMINISTRATOR)));
-        coracle_controllers::register(&mut manager, &controllers, &credentials.authority);
-        let controllers = tokio::spawn(manager.run_until(stopping.clone().cancelled_owned()));
-
-        let (services, url) = (server.services(), format!("https://{address}"));
-        let serving =
-            coracle_transport::serve(listener, credentials.tls()?, move |peer| services(peer.into()), stopping.clone());
-        let mut cluster = Self {
-            kubeconfig: credentials.kubeconfig(&url),
-            url,
-            client,
-            stopping,
-            controllers: Some(AbortOnDropHandle::new(controllers)),
-            serving: AbortOnDropHandle::new(tokio::spawn(serving)),
-            server,
-            published: None,
-        };
+        let mut cluster = Self::run(server, listener, address, credentials.into(), controllers)?;
         options.manifests.load(&cluster.client).await?;
         if let Some(folder) = folder {
             let path = folder.path().join(KUBECONFIG);
@@ -133,6 +113,48 @@ impl Cluster {
             cluster.published = Some(Published { path, _lock: folder });
         }
         Ok(cluster)
+    }
+
+    /// A cluster in memory that shares this one's objects and certificates. It needs none of this one's tasks.
+    async fn fork(&self, options: &Options) -> Result<Self, Error> {
+        let (listener, address) = listen(options.listen).await?;
+        let mut settings = options.for_server(None, address)?;
+        self.credentials.configure(&mut settings);
+        let server = self.server.fork(settings).await.map_err(Error::new)?;
+        Self::run(server, listener, address, self.credentials.clone(), options.running_controllers()?)
+    }
+
+    /// Sets the listener and the controllers going, and waits for neither.
+    fn run(
+        server: ApiServer,
+        listener: TcpListener,
+        address: SocketAddr,
+        credentials: Arc<Credentials>,
+        controllers: Controllers,
+    ) -> Result<Self, Error> {
+        let (stopping, services, url) = (CancellationToken::new(), server.services(), format!("https://{address}"));
+        let serving =
+            coracle_transport::serve(listener, credentials.tls()?, move |peer| services(peer.into()), stopping.clone());
+        let own = Client::from_service(server.service(Caller::administrator("system:kube-controller-manager")));
+        let (authority, stopped) = (credentials.authority.clone(), stopping.clone().cancelled_owned());
+        let controlling = async move {
+            // They visit every kind, deprecated or not.
+            let mut manager = Manager::new(own.on_warning(|_| {}));
+            manager.shutdown_grace(CONTROLLER_GRACE);
+            coracle_controllers::register(&mut manager, &controllers, &authority);
+            manager.run_until(stopped).await
+        };
+        Ok(Self {
+            kubeconfig: credentials.kubeconfig(&url),
+            url,
+            client: Client::from_service(server.service(Caller::administrator(ADMINISTRATOR))),
+            credentials,
+            stopping,
+            serving: AbortOnDropHandle::new(tokio::spawn(serving)),
+            controllers: Some(AbortOnDropHandle::new(tokio::spawn(controlling))),
+            server,
+            published: None,
+        })
     }
 
     /// An administrator's client, whose requests need no socket.
@@ -176,30 +198,11 @@ impl Cluster {
     }
 }
 
-impl Options {
-    fn running_controllers(&self) -> Result<Controllers, Error> {
-        match (self.garbage_collection, self.controllers.names(Controller::GarbageCollector)) {
-            (true, _) => Ok(self.controllers.clone()),
-            (false, false) => Ok(self.controllers.clone().without(Controller::GarbageCollector)),
-            (false, true) => {
-                Err(Error::new("the garbage collector is both turned off and named among the controllers"))
-            }
-        }
-    }
-
-    fn for_server(&self, folder: Option<&Folder>, address: SocketAddr) -> Result<coracle_apiserver::Options, Error> {
-        let mut server = coracle_apiserver::Options::default();
-        if self.store == Store::File {
-            server.folder = Some(folder.cloned().ok_or_else(|| Error::new("the file store needs a folder"))?);
-        }
-        (server.address, server.garbage_collection) = (Some(address), self.garbage_collection);
-        (server.admission, server.history) = (self.admission.clone(), self.history);
-        (server.authentication, server.event_ttl) = (self.authentication.clone(), self.event_ttl);
-        (server.service_ranges, server.service_routes) = (self.service_ranges.clone(), self.service_routes.clone());
-        server.quota_status = self.controllers.runs(Controller::ResourceQuota);
-        server.descriptions = self.descriptions;
-        Ok(server)
-    }
+/// Also returns where a client finds it.
+async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
+    let listener = TcpListener::bind(address).await.map_err(|cause| cannot_listen(address, &cause))?;
+    let address = reachable(listener.local_addr().map_err(Error::new)?);
+    Ok((listener, address))
 }
 
 fn cannot_listen(address: SocketAddr, cause: &io::Error) -> Error {

@@ -1,5 +1,6 @@
 //! Runs the operator against a real server: Coracle, or the cluster that `CORACLE_TEST_KUBECONFIG` names.
 
+mod faults;
 #[allow(dead_code, reason = "the tests of the client use the rest")]
 #[path = "../../../crates/client/tests/client/support/lab.rs"]
 mod lab;

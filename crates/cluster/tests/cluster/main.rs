@@ -2,4 +2,5 @@
 
 mod access;
 mod conversion;
+mod kit;
 mod protection;

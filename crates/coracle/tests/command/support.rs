@@ -85,9 +85,7 @@ impl Server {
     pub fn of(command: &mut Command) -> Self {
         let (process, announcement) = Process::start::<2>(command);
         let kubeconfig = announcement[1].strip_prefix("export KUBECONFIG=").unwrap().trim_matches('\'');
-        let mut config = Loader::new().kubeconfig(kubeconfig).load().unwrap();
-        config.proxy = None;
-        Self { client: Client::new(config).unwrap(), process, announcement }
+        Self { client: client_of(kubeconfig), process, announcement }
     }
 
     pub async fn api(&self, resource: &str, namespace: &str) -> Api<Value> {
@@ -98,4 +96,23 @@ impl Server {
 
 pub async fn exists(api: &Api<Value>, name: &str) -> bool {
     api.get(name).optional().await.unwrap().is_some()
+}
+
+pub fn client_of(kubeconfig: &str) -> Client {
+    let mut config = Loader::new().kubeconfig(kubeconfig).load().unwrap();
+    config.proxy = None;
+    Client::new(config).unwrap()
+}
+
+/// The status code of a GET.
+pub async fn status_of(client: &Client, path: &str) -> u16 {
+    match client.send(hyper::Request::get(path).body(Vec::new()).unwrap()).await {
+        Ok(response) => response.status().as_u16(),
+        Err(error) => error.status().unwrap_or_else(|| panic!("{error}")).code,
+    }
+}
+
+pub async fn document(client: &Client, request: hyper::Request<Vec<u8>>) -> Value {
+    let body = client.send(request).await.unwrap().into_body().read(usize::MAX).await;
+    serde_json::from_slice(&body.unwrap().unwrap()).unwrap()
 }

@@ -82,10 +82,10 @@ impl TestCluster {
     ///
     /// async fn shop() -> testing::Result<TestCluster> {
     ///     static PREPARED: OnceCell<TestCluster> = OnceCell::const_new();
-    ///     let prepare = async || {
+    ///     let prepare = async || -> testing::Result<_> {
     ///         let cluster = TestCluster::start().await?;
     ///         cluster.load("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").await?;
-    ///         testing::Result::Ok(cluster)
+    ///         Ok(cluster)
     ///     };
     ///     PREPARED.get_or_try_init(prepare).await?.fork().await
     /// }

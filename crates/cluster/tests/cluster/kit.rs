@@ -201,6 +201,18 @@ fn a_cluster_in_a_static_forks_after_its_runtime_has_gone() -> Result {
     (0..3).try_for_each(|_| runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(test()))
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_kit_works_in_a_task_on_another_thread() -> Result {
+    let task = tokio::spawn(async {
+        let fork = TestCluster::start().await?.fork().await?;
+        let ada = fork.user("ada", &[])?;
+        fork.grant(&ada, "view").await?;
+        fork.load(APP).await?;
+        wait_for(&maps(ada.client()), "app").matching("data: {mode: slow}").await.map(drop)
+    });
+    task.await.unwrap()
+}
+
 #[tokio::test]
 async fn a_hundred_clusters_run_at_once_and_leave_nothing_behind() -> Result {
     let start = async |index: usize| -> Result<_> {

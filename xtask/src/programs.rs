@@ -3,6 +3,7 @@
 use std::{
     env,
     fs::{self, File, TryLockError},
+    hash::{DefaultHasher, Hasher},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -18,12 +19,14 @@ const HELM_VERSION: &str = "4.2.0";
 /// Names the cache folder. `xtask/go/go.mod` decides what is built.
 const ETCD_VERSION: &str = "3.6.5";
 
+const PYTHON_REQUIREMENTS: &str = "examples/python/requirements.txt";
+
 const INSTALL_LIMIT: Duration = Duration::from_secs(900);
 const PROGRAMS_VARIABLE: &str = "CORACLE_REFERENCE_BIN";
 
 pub const HELP: &str = "\
-Real programs are installed when first needed, with micromamba and Go, under $XDG_CACHE_HOME/coracle or
-~/.cache/coracle. To use your own, name the folder that holds them in CORACLE_REFERENCE_BIN.";
+Real programs are installed when first needed, with micromamba, Go and pip, under $XDG_CACHE_HOME/coracle or
+~/.cache/coracle. To use your own (all but Python), name the folder that holds them in CORACLE_REFERENCE_BIN.";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Program {
@@ -33,12 +36,17 @@ pub enum Program {
     KubeControllerManager,
     KubeScheduler,
     Kubectl,
+    /// With the official client, pytest, ruff and mypy
+    Python,
 }
 
 impl Program {
     /// Where it is, once installed.
     pub async fn path(self) -> Result<PathBuf> {
-        let (name, package) = self.source();
+        let (name, package) = self.source()?;
+        if let Self::Python = self {
+            return Ok(package.prefix().await.context("cannot install the Python packages")?.join("bin").join(name));
+        }
         if let Some(folder) = env::var_os(PROGRAMS_VARIABLE).filter(|folder| !folder.is_empty()) {
             let path = std::path::absolute(folder)?.join(name);
             ensure!(path.is_file(), "{} does not exist; add it, or unset {PROGRAMS_VARIABLE}", path.display());
@@ -48,24 +56,31 @@ impl Program {
         Ok(package.prefix().await.with_context(advice)?.join("bin").join(name))
     }
 
-    fn source(self) -> (&'static str, Package) {
-        let conda = |name, version| Package { name, version, origin: Origin::CondaForge };
-        match self {
+    fn source(self) -> Result<(&'static str, Package)> {
+        let conda = |name, version: &str| Package { name, version: version.into(), origin: Origin::CondaForge };
+        Ok(match self {
             // conda-forge's is too old for this Kubernetes.
-            Self::Etcd => ("etcd", Package { name: "etcd", version: ETCD_VERSION, origin: Origin::GoModule }),
+            Self::Etcd => ("etcd", Package { name: "etcd", version: ETCD_VERSION.into(), origin: Origin::GoModule }),
             Self::Helm => ("helm", conda("kubernetes-helm", HELM_VERSION)),
             Self::KubeApiserver => ("kube-apiserver", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::KubeControllerManager => ("kube-controller-manager", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::KubeScheduler => ("kube-scheduler", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::Kubectl => ("kubectl", conda("kubernetes-client", KUBERNETES_VERSION)),
-        }
+            Self::Python => {
+                // A change of requirements gives a new folder.
+                let mut hasher = DefaultHasher::new();
+                hasher.write(&fs::read(workspace::root().join(PYTHON_REQUIREMENTS))?);
+                let version = format!("{:016x}", hasher.finish());
+                ("python", Package { name: "python", version, origin: Origin::Pip })
+            }
+        })
     }
 }
 
 /// Each has a folder of its own, so that kubectl does not bring a control plane with it.
 struct Package {
     name: &'static str,
-    version: &'static str,
+    version: String,
     origin: Origin,
 }
 
@@ -73,6 +88,8 @@ enum Origin {
     CondaForge,
     /// A command in `xtask/go`.
     GoModule,
+    /// A virtual environment of the machine's `python3`.
+    Pip,
 }
 
 impl Package {
@@ -109,6 +126,13 @@ impl Package {
                     .arg(format!("./{name}"))
                     .run()
                     .await
+            }
+            Origin::Pip => {
+                Command::new("python3").args(["-m", "venv"]).arg(prefix).run().await?;
+                let mut pip = Command::new(prefix.join("bin/pip"));
+                // Compiling every module of the client would take longer than all the rest.
+                pip.args(["install", "--quiet", "--disable-pip-version-check", "--no-compile", "--requirement"]);
+                pip.arg(workspace::root().join(PYTHON_REQUIREMENTS)).run().await
             }
         }
     }

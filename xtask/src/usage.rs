@@ -16,3 +16,15 @@ pub fn resident_bytes(process: u32) -> Result<u64> {
     let kibibytes = rollup.lines().find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"));
     Ok(kibibytes.context("smaps_rollup has no Rss")?.trim().parse::<u64>()? * 1024)
 }
+
+/// Linux lists each child under the thread that started it.
+pub fn children(process: u32) -> Result<Vec<u32>> {
+    let mut children = Vec::new();
+    for thread in fs::read_dir(format!("/proc/{process}/task"))? {
+        let listed = fs::read_to_string(thread?.path().join("children")).context("/proc lists no children")?;
+        for child in listed.split_whitespace() {
+            children.push(child.parse()?);
+        }
+    }
+    Ok(children)
+}

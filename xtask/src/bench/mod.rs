@@ -1,7 +1,9 @@
 //! Coracle and its peers, measured in turn in one run.
 
+mod envtest;
 mod figures;
 mod informers;
+mod kit;
 mod load;
 mod meter;
 mod server;
@@ -12,7 +14,7 @@ use anyhow::Result;
 use clap::Parser;
 
 #[derive(clap::Args)]
-#[command(after_help = "With no command, both run with their defaults.")]
+#[command(after_help = "With no command, all run with their defaults.")]
 pub struct Options {
     #[command(subcommand)]
     benchmark: Option<Benchmark>,
@@ -24,6 +26,10 @@ enum Benchmark {
     Server(server::Options),
     /// Coracle's caches beside those of kube-rs and client-go, all on real Kubernetes
     Informers(informers::Options),
+    /// The Rust test kit: a new cluster, a fork, and a hundred clusters at once
+    Kit(kit::Options),
+    /// The envtest drop-in beside etcd and kube-apiserver
+    Envtest(envtest::Options),
 }
 
 impl Benchmark {
@@ -31,6 +37,8 @@ impl Benchmark {
         match self {
             Self::Server(options) => server::run(options).await,
             Self::Informers(options) => informers::run(options).await,
+            Self::Kit(options) => kit::run(options).await,
+            Self::Envtest(options) => envtest::run(options).await,
         }
     }
 }
@@ -42,7 +50,11 @@ pub async fn run(options: Options) -> Result<()> {
     // The server's goes first, since it may start this command again in an optimised build.
     Benchmark::parse_from(["bench", "server"]).run().await?;
     println!();
-    Benchmark::parse_from(["bench", "informers"]).run().await
+    Benchmark::parse_from(["bench", "informers"]).run().await?;
+    println!();
+    Benchmark::parse_from(["bench", "kit"]).run().await?;
+    println!();
+    Benchmark::parse_from(["bench", "envtest"]).run().await
 }
 
 fn cores() -> String {

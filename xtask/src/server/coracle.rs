@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::{DISABLED_ADMISSION_PLUGINS, KUBECONFIG, Process, Server, await_ready, while_running};
 use crate::{
     api::Api,
+    command::Run,
     kubeconfig::Kubeconfig,
     workspace::{self, Profile},
 };
@@ -40,6 +41,16 @@ impl Coracle {
             Some(path) => std::path::absolute(path)?,
             None => workspace::build("coracle", profile).await?,
         }))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Makes the envtest drop-in under `home`, and returns the value for `KUBEBUILDER_ASSETS`.
+    pub async fn envtest(&self, home: &Path) -> Result<PathBuf> {
+        let printed = tokio::process::Command::new(&self.0).arg("envtest").env("XDG_CACHE_HOME", home).read().await?;
+        Ok(printed.trim_end().into())
     }
 
     pub async fn start(&self, store: Store) -> Result<Server> {

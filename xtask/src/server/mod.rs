@@ -1,5 +1,6 @@
 //! A throwaway control plane on loopback: Coracle, or the real Kubernetes that is its reference.
 
+mod assets;
 mod coracle;
 mod process;
 mod reference;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use self::{
+    assets::Assets,
     coracle::{Coracle, Store},
     process::Process,
     reference::Reference,

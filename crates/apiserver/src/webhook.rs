@@ -57,7 +57,7 @@ type Peer = (Authority, Option<String>, String);
 /// Posts `body` to where a `WebhookClientConfig` says, and returns the JSON of the reply.
 pub(crate) async fn call(server: &Server, config: &Value, body: &Value, limit: Duration) -> Result<Value, String> {
     let (address, server_name, path) = locate(server, config)?;
-    let url = format!("https://{address}{path}?timeout={}s", limit.as_secs());
+    let url = format!("https://{address}{}?timeout={}s", cleaned(&path), limit.as_secs());
     let pool = server.webhooks.pool(address, server_name, config["caBundle"].text())?;
     let exchange = async {
         let request =
@@ -89,11 +89,20 @@ fn locate(server: &Server, config: &Value) -> Result<(Authority, Option<String>,
     let route = route.ok_or_else(|| {
         format!("no Pod runs here to serve the Service {namespace}/{name}; say where it is with --service-route {namespace}/{name}=HOST:PORT")
     })?;
-    Ok((
-        route.address.clone(),
-        Some(format!("{name}.{namespace}.svc")),
-        if path.is_empty() { "/" } else { path }.into(),
-    ))
+    Ok((route.address.clone(), Some(format!("{name}.{namespace}.svc")), path.into()))
+}
+
+/// Kubernetes calls a path without its empty, `.` and `..` segments. envtest relies on that: its paths start with `//`.
+fn cleaned(path: &str) -> String {
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => _ = segments.pop(),
+            _ => segments.push(segment),
+        }
+    }
+    format!("/{}", segments.join("/"))
 }
 
 impl Connections {

@@ -1,6 +1,7 @@
 //! Dialling and TLS listening, over HTTP/2 and HTTP/1.1. It knows nothing of Kubernetes kinds.
 
 mod body;
+mod bundle;
 mod dial;
 mod listen;
 mod pool;

@@ -4,7 +4,10 @@ use std::{fmt, sync::Arc};
 
 use rustls::{
     ClientConfig, DigitallySignedStruct, DistinguishedName, RootCertStore, ServerConfig, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    client::{
+        WebPkiServerVerifier,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    },
     crypto::{self, CryptoProvider},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::{
@@ -13,6 +16,8 @@ use rustls::{
     },
     sign::{CertifiedKey, SingleCertAndKey},
 };
+
+use crate::bundle::Bundle;
 
 pub(crate) const HTTP2: &[u8] = b"h2";
 const HTTP1: &[u8] = b"http/1.1";
@@ -42,6 +47,11 @@ fn roots(pem: &[u8]) -> Result<RootCertStore, TlsError> {
         (0, _) => Err(unusable("the certificate authority is not a valid certificate")),
         _ => Ok(roots),
     }
+}
+
+pub(crate) fn bundle(pem: &[u8]) -> Result<Bundle, TlsError> {
+    let chains = WebPkiServerVerifier::builder_with_provider(roots(pem)?.into(), provider()).build();
+    Ok(Bundle { members: certificates(pem, "certificate authority")?, chains: chains.map_err(unusable)? })
 }
 
 /// A certificate chain with its private key.
@@ -78,7 +88,7 @@ impl fmt::Debug for Identity {
 pub enum Trust<'a> {
     /// Those that the operating system trusts.
     System,
-    /// Those signed by one of these authorities, in PEM.
+    /// Those signed by one of these authorities, in PEM, or that present one of these certificates itself.
     Authorities(&'a [u8]),
     /// Any at all.
     Anyone,
@@ -94,7 +104,7 @@ impl ClientTls {
         let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
         let builder = builder.map_err(unusable)?;
         let builder = match trust {
-            Trust::Authorities(pem) => builder.with_root_certificates(roots(pem)?),
+            Trust::Authorities(pem) => builder.dangerous().with_custom_certificate_verifier(Arc::new(bundle(pem)?)),
             Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(Arc::new(KeyHolder(provider()))),
             Trust::System => {
                 let mut roots = RootCertStore::empty();

@@ -14,7 +14,10 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub struct Hook {
     pub address: SocketAddr,
     pub ca_bundle: String,
+    /// A bundle of only the certificate that it presents.
+    pub own_bundle: String,
     heard: Arc<Mutex<Vec<Value>>>,
+    paths: Arc<Mutex<Vec<String>>>,
     _stop: DropGuard,
 }
 
@@ -33,10 +36,12 @@ impl Hook {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, heard, stop) =
             (listener.local_addr().unwrap(), Arc::<Mutex<Vec<Value>>>::default(), CancellationToken::new());
-        let shared = Arc::new((answer, heard.clone()));
+        let paths = Arc::<Mutex<Vec<String>>>::default();
+        let shared = Arc::new((answer, heard.clone(), paths.clone()));
         let service = tower::service_fn(move |request: http::Request<Body>| {
             let shared = shared.clone();
             async move {
+                shared.2.lock().push(request.uri().path().into());
                 let body: Value =
                     serde_json::from_slice(&request.into_body().read(usize::MAX).await.unwrap().unwrap()).unwrap();
                 shared.1.lock().push(body["request"].clone());
@@ -48,11 +53,17 @@ impl Hook {
         });
         let tls = ServerTls::new(identity.unwrap(), pem.as_bytes()).unwrap();
         tokio::spawn(coracle_transport::serve(listener, tls, move |_| service.clone(), stop.clone()));
-        Self { address, ca_bundle: BASE64_STANDARD.encode(pem), heard, _stop: stop.drop_guard() }
+        let [ca_bundle, own_bundle] = [pem, &issued.certificate].map(|pem| BASE64_STANDARD.encode(pem));
+        Self { address, ca_bundle, own_bundle, heard, paths, _stop: stop.drop_guard() }
     }
 
     pub fn client_config(&self) -> Value {
         json!({"url": format!("https://{}/hook", self.address), "caBundle": self.ca_bundle})
+    }
+
+    /// The path of each call so far.
+    pub fn paths(&self) -> Vec<String> {
+        self.paths.lock().clone()
     }
 
     /// The `request` of each review so far.

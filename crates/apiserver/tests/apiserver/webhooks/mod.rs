@@ -60,6 +60,27 @@ fn message(status: &Value) -> &str {
 }
 
 #[tokio::test]
+async fn a_path_is_cleaned_before_it_is_called() {
+    for (given, called) in [("//check", "/check"), ("/a//b/", "/a/b"), ("/../a/./b/../c", "/a/c"), ("", "/")] {
+        let (api, hook) = (Api::start().await, hook(allow).await);
+        let config = json!({"url": format!("https://{}{given}", hook.address), "caBundle": hook.ca_bundle});
+        register(&api, VALIDATING, "a", &hook, json!({"clientConfig": config})).await;
+        api.create(CONFIG_MAPS, named("m")).await;
+        assert_eq!(hook.paths(), [called]);
+    }
+}
+
+#[tokio::test]
+async fn a_bundle_may_hold_only_the_certificate_of_the_webhook() {
+    let (api, hook) = (Api::start().await, hook(allow).await);
+    let mut config = hook.client_config();
+    config["caBundle"] = hook.own_bundle.clone().into();
+    register(&api, VALIDATING, "a", &hook, json!({"clientConfig": config})).await;
+    api.create(CONFIG_MAPS, named("m")).await;
+    assert_eq!(hook.heard().len(), 1);
+}
+
+#[tokio::test]
 async fn each_operation_is_heard_with_its_objects_and_options() {
     let (api, hook) = (Api::start().await, hook(allow).await);
     register(&api, VALIDATING, "a", &hook, json!({})).await;

@@ -5,10 +5,13 @@ mod conformance;
 mod control_plane;
 mod differ;
 mod fixtures;
+mod go_operator;
 mod helm;
 mod kubectl;
 mod lab;
 mod outsider;
+mod python;
+mod suites;
 
 use std::{path::PathBuf, time::Instant};
 
@@ -48,9 +51,18 @@ fn checks() -> Vec<Check> {
         let name = format!("{}/control-plane", side.name());
         let check = Check::new(name, async move |lab| control_plane::run(lab, side).await);
         checks.push(Check { needs_reference: true, ..check });
+        let name = format!("{}/go-operator", side.name());
+        let check = Check::new(name, async move |lab| go_operator::run(lab, side).await);
+        checks.push(Check { needs_reference: side == Side::Reference, long_build: true, ..check });
     }
+    checks.push(Check::new("coracle/python", python::run));
     checks.push(Check { needs_reference: true, ..Check::new("differ", differ::run) });
     checks.push(Check { needs_reference: true, ..Check::new("reference/client", client::run) });
+    for package in suites::PACKAGES {
+        let check =
+            Check::new(format!("controller-runtime/{package}"), async move |lab| suites::run(lab, package).await);
+        checks.push(Check { needs_reference: true, ..check });
+    }
     for store in [Store::Memory, Store::File] {
         let name = format!("coracle/conformance/{}", store.name());
         checks.push(Check::new(name, async move |lab| conformance::run(lab, store).await));

@@ -142,7 +142,9 @@ impl ApiServer {
             Some(folder) => Store::file(folder, options.history)?,
             None => Store::memory(options.history),
         };
-        Self::run(options, folder, store, Clock::default(), auth::State::default()).await
+        let running = Self::new(options, folder, store, Clock::default(), auth::State::default()).run().await?;
+        auth::start(&running.0).await.map_err(cannot_start)?;
+        Ok(running)
     }
 
     /// Starts a server in memory with the objects that this one has now. The two share them, and copy none.
@@ -154,19 +156,14 @@ impl ApiServer {
         }
         let Server { store, clock, auth, .. } = &*self.0;
         let store = store.fork(options.history);
-        Self::run(options, None, store, clock.fork(), auth.fork()).await
+        // The default roles are not restored, since a test may have changed them.
+        Self::new(options, None, store, clock.fork(), auth.fork()).run().await
     }
 
-    async fn run(
-        options: Options,
-        folder: Option<Folder>,
-        store: Store<Stored>,
-        clock: Clock,
-        auth: auth::State,
-    ) -> Result<Self, StartError> {
+    fn new(options: Options, folder: Option<Folder>, store: Store<Stored>, clock: Clock, auth: auth::State) -> Self {
         let catalog = RwLock::new(Arc::new(Catalog::builtin()));
         let (published, stopping, admission, network, webhooks, openapi) = Default::default();
-        let running = Self(Arc::new(Server {
+        Self(Arc::new(Server {
             controls: options.test_controls.then(Arc::default),
             options,
             folder: folder.into(),
@@ -180,17 +177,16 @@ impl ApiServer {
             network,
             webhooks,
             openapi,
-        }));
-        let bootstrap = async {
-            kinds::start(&running.0).await?;
-            auth::start(&running.0).await
-        };
-        bootstrap.await.map_err(|error| StartError::Bootstrap(error.to_string()))?;
-        definitions::start(&running.0).await;
-        if running.0.options.quota_status {
-            admission::keep_quotas(&running.0);
+        }))
+    }
+
+    async fn run(self) -> Result<Self, StartError> {
+        kinds::start(&self.0).await.map_err(cannot_start)?;
+        definitions::start(&self.0).await;
+        if self.0.options.quota_status {
+            admission::keep_quotas(&self.0);
         }
-        Ok(running)
+        Ok(self)
     }
 
     /// The service that answers `caller`.
@@ -213,6 +209,10 @@ impl ApiServer {
     pub fn end_watches(&self) {
         self.0.stopping.cancel();
     }
+}
+
+fn cannot_start(error: error::ApiError) -> StartError {
+    StartError::Bootstrap(error.to_string())
 }
 
 impl Drop for ApiServer {

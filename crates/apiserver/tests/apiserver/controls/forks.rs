@@ -7,6 +7,7 @@ use serde_json::json;
 use super::*;
 
 const SERVICES: &str = "/api/v1/namespaces/default/services";
+const VIEW: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles/view";
 const ACCOUNTS: &str = "/api/v1/namespaces/default/serviceaccounts";
 
 async fn fork(api: &Api) -> Api {
@@ -22,7 +23,9 @@ async fn a_fork_starts_with_the_same_objects_and_goes_its_own_way() {
     let widget =
         api.create(WIDGETS, json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}})).await;
     let service = api.create(SERVICES, json!({"metadata": {"name": "a"}, "spec": {"ports": [{"port": 80}]}})).await;
+    api.delete(VIEW).await.ok();
     let fork = fork(&api).await;
+    assert!(!fork.exists(VIEW).await);
     api.create(CONFIG_MAPS, named("original")).await;
     fork.create(CONFIG_MAPS, named("forked")).await;
     assert_eq!(api.get(CONFIG_MAPS).await.names(), ["original"]);

@@ -4,12 +4,14 @@
 
 mod access;
 mod collector;
+pub mod inspect;
 mod namespace;
 mod protection;
 mod selection;
 
 use std::{sync::Arc, time::Duration};
 
+pub use collector::Collector;
 use coracle_pki::Authority;
 use coracle_runtime::Manager;
 pub use selection::{Controller, Selection, UnknownController};
@@ -20,10 +22,7 @@ pub fn register(manager: &mut Manager, selection: &Selection, authority: &Arc<Au
     for controller in Controller::ALL.into_iter().filter(|controller| selection.runs(*controller)) {
         let name = controller.name();
         match controller {
-            Controller::GarbageCollector => {
-                let informers = manager.informers().clone();
-                manager.spawn(name, collector::run(informers));
-            }
+            Controller::GarbageCollector => Collector::default().register(manager),
             Controller::Namespace => namespace::deletion::register(manager, name),
             Controller::ServiceAccount => namespace::furnishing::register_service_account(manager, name),
             Controller::RootCaPublisher => namespace::furnishing::register_authority(manager, name, certificate),

@@ -108,7 +108,7 @@ impl ClusterFlags {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = jiff::fmt::friendly::SpanParser::new().parse_unsigned_duration(text).ok();
     parsed.or((text == "0").then_some(Duration::ZERO)).ok_or("it must be a duration, such as 90s or 1h30m")
 }

@@ -4,7 +4,10 @@ mod descriptions;
 mod envtest;
 mod flags;
 mod folders;
+mod gc;
 mod guardian;
+mod inspect;
+mod reach;
 mod run;
 mod signals;
 mod up;
@@ -32,6 +35,7 @@ enum Command {
     Up(up::Up),
     Run(run::Run),
     Envtest(envtest::Envtest),
+    Gc(gc::Gc),
     #[command(name = guardian::COMMAND, hide = true)]
     Guardian(guardian::Guardian),
 }
@@ -46,6 +50,7 @@ fn main() -> ExitCode {
         Command::Up(up) => up.serve(started),
         Command::Run(run) => run.execute(),
         Command::Envtest(envtest) => envtest.link(),
+        Command::Gc(gc) => gc.collect(),
         Command::Guardian(guardian) => guardian.watch(),
     };
     outcome.unwrap_or_else(|error| {

@@ -11,13 +11,13 @@ use super::{
 
 /// A change to an item. Each is conditional on the item's UID and version.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Write {
+pub(crate) enum Write {
     Delete(Propagation),
     SetOwners(Vec<Reference>),
     RemoveFinalizer(&'static str),
 }
 
-pub(super) enum Decision {
+pub(crate) enum Decision {
     /// Nothing, until the item, an owner or a dependent changes.
     Leave,
     Write(Write),
@@ -40,16 +40,16 @@ enum Standing {
     Undecided,
 }
 
-pub(super) struct Facts<'a> {
-    pub(super) graph: &'a Graph,
-    pub(super) kinds: &'a Kinds,
+pub(crate) struct Facts<'a> {
+    pub(crate) graph: &'a Graph,
+    pub(crate) kinds: &'a Kinds,
     /// Whether the watches have caught up since this UID was seen to be marked, so that its dependents are all known.
-    pub(super) is_settled: &'a dyn Fn(&str) -> bool,
+    pub(crate) is_settled: &'a dyn Fn(&str) -> bool,
 }
 
 impl Facts<'_> {
     /// `may_close_cycle` spares a walk of the graph when the item has not changed since the last.
-    pub(super) fn decide(&self, item: &Item, may_close_cycle: bool) -> Decision {
+    pub(crate) fn decide(&self, item: &Item, may_close_cycle: bool) -> Decision {
         let is_orphaning = |reference: &Reference| {
             self.graph.item(&reference.uid).is_some_and(|owner| owner.waits_on() == Some(ORPHAN))
         };
@@ -163,7 +163,7 @@ impl Facts<'_> {
     }
 
     /// A reference to an owner that exists, in a namespace where the item cannot reach it.
-    pub(super) fn misplaced<'i>(&self, item: &'i Item) -> Option<&'i Reference> {
+    pub(crate) fn misplaced<'i>(&self, item: &'i Item) -> Option<&'i Reference> {
         item.owners.iter().find(|reference| {
             let owner = self.graph.item(&reference.uid).map(|owner| &owner.address);
             owner.is_some_and(|owner| owner.resource.namespaced && owner.namespace != item.address.namespace)

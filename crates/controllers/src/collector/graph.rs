@@ -8,23 +8,23 @@ use std::{
 use super::item::{Address, Item, Uid};
 
 #[derive(Default)]
-pub(super) struct Graph {
+pub(crate) struct Graph {
     items: HashMap<Uid, Arc<Item>>,
     /// Every UID that some item names as an owner, whether or not it is an item itself.
     owners: HashMap<Uid, Owner>,
 }
 
 #[derive(Default)]
-pub(super) struct Owner {
-    pub(super) dependents: BTreeSet<Uid>,
+pub(crate) struct Owner {
+    pub(crate) dependents: BTreeSet<Uid>,
     /// The number of references to it that have `blockOwnerDeletion`.
-    pub(super) blockers: usize,
+    pub(crate) blockers: usize,
     /// What the server has said of the places where dependents expect it. They can disagree about its kind and name.
-    pub(super) findings: Vec<(Address, Finding)>,
+    pub(crate) findings: Vec<(Address, Finding)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Finding {
+pub(crate) enum Finding {
     /// This is final, since a UID is never used again.
     Absent,
     /// It was there when last asked about, and will be asked about again unless a watch reports it.
@@ -34,24 +34,28 @@ pub(super) enum Finding {
 }
 
 impl Graph {
-    pub(super) fn item(&self, uid: &str) -> Option<&Arc<Item>> {
+    pub(crate) fn item(&self, uid: &str) -> Option<&Arc<Item>> {
         self.items.get(uid)
     }
 
-    pub(super) fn items(&self) -> impl Iterator<Item = &Arc<Item>> {
+    pub(crate) fn items(&self) -> impl Iterator<Item = &Arc<Item>> {
         self.items.values()
     }
 
-    pub(super) fn owner(&self, uid: &str) -> Option<&Owner> {
+    pub(crate) fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub(crate) fn owner(&self, uid: &str) -> Option<&Owner> {
         self.owners.get(uid)
     }
 
-    pub(super) fn dependents(&self, uid: &str) -> impl Iterator<Item = &Uid> + use<'_> {
+    pub(crate) fn dependents(&self, uid: &str) -> impl Iterator<Item = &Uid> + use<'_> {
         self.owners.get(uid).into_iter().flat_map(|owner| &owner.dependents)
     }
 
     /// Puts `item` in the place of what the UID had, and returns that.
-    pub(super) fn replace(&mut self, uid: &Uid, item: Option<Arc<Item>>) -> Option<Arc<Item>> {
+    pub(crate) fn replace(&mut self, uid: &Uid, item: Option<Arc<Item>>) -> Option<Arc<Item>> {
         let old = self.items.remove(uid);
         let old_references = || old.iter().flat_map(|old| &old.owners);
         for reference in old_references() {
@@ -74,12 +78,12 @@ impl Graph {
         old
     }
 
-    pub(super) fn finding(&self, address: &Address) -> Option<Finding> {
+    pub(crate) fn finding(&self, address: &Address) -> Option<Finding> {
         self.owner(&address.uid)?.findings.iter().find(|(other, _)| other == address).map(|(_, finding)| *finding)
     }
 
     /// Kept only while the UID has dependents.
-    pub(super) fn set_finding(&mut self, address: &Address, finding: Option<Finding>) {
+    pub(crate) fn set_finding(&mut self, address: &Address, finding: Option<Finding>) {
         if let Some(Owner { findings, .. }) = self.owners.get_mut(&address.uid) {
             findings.retain(|(other, _)| other != address);
             findings.extend(finding.map(|finding| (address.clone(), finding)));

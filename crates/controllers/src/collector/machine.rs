@@ -16,7 +16,7 @@ use super::{
     item::{Address, Item, Kinds, Reference, Uid},
 };
 
-pub(super) enum Input {
+pub(crate) enum Input {
     Kinds(Kinds),
     Seen(Arc<Item>),
     /// A watch reported that the object is gone.
@@ -29,29 +29,39 @@ pub(super) enum Input {
     /// `Unknown` if the lookup failed.
     LookedUp(Address, Finding),
     Settled,
+    /// Whether a census, begun after this version of an owner was seen, found a dependent that should hold it.
+    Counted {
+        owner: Arc<Item>,
+        is_held: bool,
+    },
     Resume(Paused),
 }
 
 #[derive(Debug)]
-pub(super) enum Effect {
+pub(crate) enum Effect {
     Write(Arc<Item>, Write),
     /// Ask the server whether the address holds its UID.
     LookUp(Address),
     /// Let every watch catch up, and then give [`Input::Settled`].
     Settle,
+    /// Ask the server whether anything holds this owner, and give [`Input::Counted`]. The watches may be behind.
+    Count(Arc<Item>),
     /// Give [`Input::Resume`] after a delay that grows with the number of earlier pauses.
     Pause(Paused, u32),
     ReportMisplaced(Arc<Item>, Reference),
 }
 
 #[derive(Debug)]
-pub(super) enum Paused {
+pub(crate) enum Paused {
     Write(Uid),
     LookUp(Address),
 }
 
+/// Keeps the pause between two censuses of an owner under three seconds.
+const MAX_CENSUS_BACKOFF: u32 = 7;
+
 #[derive(Default)]
-pub(super) struct Machine {
+pub(crate) struct Machine {
     graph: Graph,
     kinds: Kinds,
     /// Only for the items of which there is something to remember.
@@ -69,11 +79,13 @@ pub(super) struct Machine {
 
 #[derive(Default)]
 struct Work {
-    /// A write is under way, or paused after a failure.
+    /// A write or a census is under way, or paused after a failure.
     is_busy: bool,
     /// The version that has been written to, and so is out of date.
     spent: Option<Box<str>>,
     failures: u32,
+    /// A census has found nothing that holds it, since it began to wait.
+    is_counted: bool,
     may_close_cycle: bool,
     is_reported: bool,
 }
@@ -95,7 +107,7 @@ impl Queue {
 }
 
 impl Machine {
-    pub(super) fn take(&mut self, input: Input) {
+    pub(crate) fn take(&mut self, input: Input) {
         match input {
             Input::Kinds(kinds) => {
                 self.kinds = kinds;
@@ -124,6 +136,7 @@ impl Machine {
                     work.failures = work.failures.saturating_add(1);
                 }
             }
+            Input::Counted { owner, is_held } => self.counted(&owner, is_held),
             Input::Resume(Paused::Write(uid)) => {
                 self.work.entry(uid.clone()).and_modify(|work| work.is_busy = false);
                 self.queue.add([&uid]);
@@ -139,7 +152,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn next_effect(&mut self) -> Option<Effect> {
+    pub(crate) fn next_effect(&mut self) -> Option<Effect> {
         if !self.is_settling && !self.unsettled.is_empty() {
             (self.is_settling, self.settlings_begun) = (true, self.settlings_begun + 1);
             return Some(Effect::Settle);
@@ -151,11 +164,34 @@ impl Machine {
         self.effects.pop_front()
     }
 
+    pub(crate) fn objects(&self) -> usize {
+        self.graph.len()
+    }
+
+    pub(crate) fn backlog(&self) -> usize {
+        self.queue.order.len()
+    }
+
+    fn counted(&mut self, owner: &Item, is_held: bool) {
+        let (uid, present) = (owner.uid(), self.graph.item(owner.uid()));
+        let Some(work) = self.work.get_mut(uid) else { return };
+        if is_held {
+            self.effects.push_back(Effect::Pause(Paused::Write(uid.clone()), work.failures.min(MAX_CENSUS_BACKOFF)));
+            work.failures = work.failures.saturating_add(1);
+        } else {
+            // A second delete may have changed its policy meanwhile.
+            work.is_counted = present.is_some_and(|present| present.waits_on() == owner.waits_on());
+            (work.is_busy, work.failures) = (false, 0);
+            self.queue.add([uid]);
+        }
+    }
+
     fn replace(&mut self, uid: &Uid, new: Option<Arc<Item>>) {
         let old = self.graph.replace(uid, new.clone());
         let [was, is] = [&old, &new].map(|item| item.as_ref().map(|item| item.waits_on()));
         if was != is {
             self.queue.add(self.graph.dependents(uid));
+            self.work.entry(uid.clone()).and_modify(|work| work.is_counted = false);
             self.unsettled.remove(uid);
             self.unsettled.extend(is.flatten().map(|_| (uid.clone(), self.settlings_begun + 1)));
         }
@@ -193,8 +229,12 @@ impl Machine {
             Decision::AwaitKind => _ = self.awaiting_kind.insert(uid.clone()),
             Decision::LookUp(addresses) => addresses.into_iter().for_each(|address| self.look_up(address)),
             Decision::Write(write) => {
-                self.work.entry(uid.clone()).or_default().is_busy = true;
-                self.effects.push_back(Effect::Write(item, write));
+                let work = self.work.entry(uid.clone()).or_default();
+                work.is_busy = true;
+                self.effects.push_back(match write {
+                    Write::RemoveFinalizer(_) if !work.is_counted => Effect::Count(item),
+                    write => Effect::Write(item, write),
+                });
             }
         }
     }

@@ -1,110 +1,89 @@
-//! The garbage collector. `machine` decides, and this file carries its effects out.
+//! The garbage collector. `machine` decides, and `driver` carries its effects out.
 //!
 //! Deleting needs proof. An item is deleted only once the server has said of each owner that it is gone or waits in
 //! the foreground, and only if the item is still the version that the decision was made on. An owner that is missing
-//! from a cache proves nothing.
+//! from a cache proves nothing. Letting an owner go needs proof too, which `census` gets.
 
-mod decision;
-mod graph;
-mod item;
-mod machine;
+mod census;
+pub(crate) mod decision;
+mod driver;
+pub(crate) mod graph;
+pub(crate) mod item;
+pub(crate) mod machine;
+mod metrics;
 mod requests;
 #[cfg(test)]
 mod simulation;
 mod watches;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use coracle_client::{Client, Error};
-use coracle_runtime::{BoxError, Informers, Key, Recorder};
-use graph::Finding;
-use item::Address;
-use machine::{Effect, Input, Machine};
-use tokio::{sync::mpsc, task::JoinSet, time::sleep};
-use watches::Watches;
+use coracle_client::Client;
+use coracle_runtime::Manager;
+use metrics::Metrics;
 
-/// Enough for many deletions to share one sync of the store.
-const MAX_REQUESTS: usize = 64;
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+type Report = Box<dyn Fn(&str) + Send + Sync>;
 
-pub(crate) async fn run(informers: Informers) -> Result<(), BoxError> {
-    let (inputs, received) = mpsc::unbounded_channel();
-    let client = informers.client().clone();
-    let recorder = Recorder::new(&client, crate::Controller::GarbageCollector.name());
-    let driver = Arc::new(Driver { watches: Watches::new(informers, inputs.clone()), client, recorder, inputs });
-    // Until the first lists are in, every owner would seem to be missing and be asked about.
-    driver.watches.settle().await;
-    tokio::select! {
-        outcome = driver.drive(received) => outcome,
-        () = driver.watches.follow_discovery() => Ok(()),
+/// The garbage collector alone, with its settings. [`register`](crate::register) adds it with the defaults.
+#[must_use]
+pub struct Collector {
+    client: Option<Client>,
+    dry_run: Option<Report>,
+    patience: Duration,
+}
+
+impl Default for Collector {
+    fn default() -> Self {
+        Self { client: None, dry_run: None, patience: Duration::from_secs(60) }
     }
 }
 
-struct Driver {
-    client: Client,
-    recorder: Recorder,
-    watches: Watches,
-    /// Outcomes share the watches' channel, so that `Settled` comes after everything that it vouches for.
-    inputs: mpsc::UnboundedSender<Input>,
+impl Collector {
+    /// Writes, and looks up single owners, through this client. Its rate limit then delays no list and no Lease.
+    pub fn acting_through(self, client: Client) -> Self {
+        Self { client: Some(client), ..self }
+    }
+
+    /// Writes nothing, not even an Event, and gives `report` a line for each change that it would make.
+    pub fn dry_run(self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { dry_run: Some(Box::new(report)), ..self }
+    }
+
+    /// How long an orphaning or foreground owner waits for a kind that cannot be listed. The default is a minute.
+    pub fn unlisted_kind_wait(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Adds it to `manager`, with its metrics. A leader is ready once it has had the first lists.
+    pub fn register(self, manager: &mut Manager) {
+        let name = crate::Controller::GarbageCollector.name();
+        let (informers, metrics) = (manager.informers().clone(), Metrics::default());
+        let (shown, is_starting) = (metrics.clone(), Arc::new(AtomicBool::new(false)));
+        let starting = is_starting.clone();
+        manager.extra_metrics(move |text| shown.write(text));
+        manager.ready_when(name, move || !is_starting.load(Ordering::Relaxed));
+        manager.spawn(name, async move {
+            starting.store(true, Ordering::Relaxed);
+            driver::run(self, informers, metrics, move || starting.store(false, Ordering::Relaxed)).await
+        });
+    }
 }
 
-impl Driver {
-    async fn drive(self: &Arc<Self>, mut received: mpsc::UnboundedReceiver<Input>) -> Result<(), BoxError> {
-        let (mut machine, mut requests, mut pauses) = (Machine::default(), JoinSet::new(), JoinSet::new());
-        let mut batch = Vec::new();
-        loop {
-            tokio::select! {
-                biased;
-                _ = received.recv_many(&mut batch, usize::MAX) => std::mem::take(&mut batch).into_iter().for_each(|input| machine.take(input)),
-                Some(ended) = requests.join_next() => ended?,
-                Some(ended) = pauses.join_next() => ended?,
-            }
-            while let Some(ended) = requests.try_join_next() {
-                ended?;
-            }
-            while requests.len() < MAX_REQUESTS
-                && let Some(effect) = machine.next_effect()
-            {
-                let tasks = if matches!(effect, Effect::Pause(..)) { &mut pauses } else { &mut requests };
-                tasks.spawn(self.clone().perform(effect));
-            }
-        }
+impl fmt::Debug for Collector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Collector");
+        shown.field("dry_run", &self.dry_run.is_some()).field("patience", &self.patience).finish_non_exhaustive()
     }
+}
 
-    async fn perform(self: Arc<Self>, effect: Effect) {
-        let outcome = match effect {
-            Effect::Write(item, write) => match requests::write(&self.client, &item, &write).await {
-                Ok(()) => Input::Wrote(item),
-                Err(error) => {
-                    self.complain("change", &item.address, &error);
-                    Input::WriteFailed(item.uid().clone())
-                }
-            },
-            Effect::LookUp(address) => {
-                let found = requests::look_up(&self.client, &address).await;
-                let finding = found.inspect_err(|error| self.complain("read", &address, error));
-                Input::LookedUp(address, finding.unwrap_or(Finding::Unknown))
-            }
-            Effect::Settle => {
-                self.watches.settle().await;
-                Input::Settled
-            }
-            Effect::Pause(paused, earlier) => {
-                sleep((FIRST_PAUSE * (1 << earlier.min(16))).min(LONGEST_PAUSE)).await;
-                Input::Resume(paused)
-            }
-            Effect::ReportMisplaced(item, owner) => {
-                return requests::report_misplaced(&self.recorder, &item, &owner).await;
-            }
-        };
-        let _ = self.inputs.send(outcome);
-    }
-
-    fn complain(&self, verb: &str, Address { resource, namespace, name, .. }: &Address, error: &Error) {
-        if error.is_not_found() {
-            return self.watches.suspect_discovery();
-        }
-        tracing::warn!("the garbage collector cannot {verb} {resource} {}: {error}", Key::new(namespace, name));
-    }
+/// Names and messages come from the cluster, and must not steer a terminal.
+fn printable(text: &str) -> String {
+    text.chars().map(|letter| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter }).collect()
 }

@@ -66,8 +66,8 @@ async fn send(client: &Client, item: &Item, version: &str, write: &Write) -> Res
     api.patch(name, Patch::merge(patch)).reply().await.map(drop)
 }
 
-pub(super) async fn report_misplaced(recorder: &Recorder, item: &Item, owner: &Reference) {
-    let Address { resource, namespace, name, uid } = &item.address;
+pub(super) async fn warn(recorder: &Recorder, about: &Address, reason: &str, message: &str) {
+    let Address { resource, namespace, name, uid } = about;
     let about = ObjectReference {
         api_version: Some(resource.api_version.clone()),
         kind: Some(resource.kind.clone()),
@@ -76,9 +76,14 @@ pub(super) async fn report_misplaced(recorder: &Recorder, item: &Item, owner: &R
         uid: Some(uid.to_string()),
         ..ObjectReference::default()
     };
+    recorder.record(&about, "Warning", reason, message).await;
+}
+
+pub(super) async fn report_misplaced(recorder: &Recorder, item: &Item, owner: &Reference) {
+    let namespace = &item.address.namespace;
     let Reference { api_version, kind, name, uid, .. } = owner;
     let message = format!(
         "ownerRef [{api_version}/{kind}, namespace: {namespace}, name: {name}, uid: {uid}] does not exist in namespace {namespace:?}"
     );
-    recorder.record(&about, "Warning", "OwnerRefInvalidNamespace", &message).await;
+    warn(recorder, &item.address, "OwnerRefInvalidNamespace", &message).await;
 }

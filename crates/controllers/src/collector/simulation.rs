@@ -208,8 +208,16 @@ impl World {
                 )
             }
             Effect::Settle => {
-                self.watches.iter_mut().flat_map(std::mem::take).for_each(|input| self.machine.take(input));
+                // Over a network, a watch that seems idle may still be behind.
+                if self.seed.is_multiple_of(3) {
+                    self.watches.iter_mut().flat_map(std::mem::take).for_each(|input| self.machine.take(input));
+                }
                 Input::Settled
+            }
+            Effect::Count(owner) => {
+                let mut references = self.objects.values().flat_map(|item| &item.owners);
+                let is_held = references.any(|reference| reference.uid == *owner.uid() && owner.is_held_by(reference));
+                Input::Counted { owner, is_held }
             }
             Effect::Pause(paused, _) => Input::Resume(paused),
             Effect::ReportMisplaced(..) => return,

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use coracle_client::{Discovered, ResourceType, Result};
+use coracle_client::{ResourceType, Result};
 use coracle_runtime::{Change, Handler, Informer, Informers};
 use futures_util::future::join_all;
 use tokio::{
@@ -18,8 +18,9 @@ use tokio::{
 };
 
 use super::{
-    item::{Item, Kinds, Sent},
+    item::{Item, Kinds, Sent, is_collected},
     machine::Input,
+    metrics::{Metrics, set},
 };
 
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(30);
@@ -27,12 +28,13 @@ const DISCOVERY_PERIOD: Duration = Duration::from_secs(30);
 const SECOND_LOOK: Duration = Duration::from_secs(1);
 /// Lets a bundle of definitions share a discovery.
 const DISCOVERY_GAP: Duration = Duration::from_millis(50);
-/// A server that hangs on one resource delays deletions, but does not stop them.
-const SETTLE_LIMIT: Duration = Duration::from_secs(30);
+/// Nothing is lost by going on sooner: a deletion needs the server's word, and a release needs a census.
+const SETTLE_LIMIT: Duration = Duration::from_secs(3);
 
 pub(super) struct Watches {
     informers: Informers,
     inputs: mpsc::UnboundedSender<Input>,
+    metrics: Metrics,
     running: Mutex<BTreeMap<Arc<ResourceType>, Watch>>,
     staleness: Arc<Staleness>,
 }
@@ -53,9 +55,9 @@ impl Staleness {
 }
 
 impl Watches {
-    pub(super) fn new(informers: Informers, inputs: mpsc::UnboundedSender<Input>) -> Self {
+    pub(super) fn new(informers: Informers, inputs: mpsc::UnboundedSender<Input>, metrics: Metrics) -> Self {
         let staleness = Arc::new(Staleness { is_stale: true.into(), noticed: Notify::new() });
-        Self { informers, inputs, running: Mutex::default(), staleness }
+        Self { informers, inputs, metrics, running: Mutex::default(), staleness }
     }
 
     pub(super) fn suspect_discovery(&self) {
@@ -83,7 +85,7 @@ impl Watches {
             self.catch_up(|_| true).await;
         };
         if timeout(SETTLE_LIMIT, settling).await.is_err() {
-            tracing::warn!(
+            tracing::info!(
                 "the garbage collector goes on although some watches have not caught up in {SETTLE_LIMIT:?}"
             );
         }
@@ -103,6 +105,7 @@ impl Watches {
         let discovery = self.informers.client().rediscover().await.inspect_err(|error| {
             tracing::warn!("the garbage collector cannot discover the server's resources: {error}");
             self.staleness.is_stale.store(true, Ordering::SeqCst);
+            self.metrics.discovery_errors.inc();
         })?;
         let wanted: BTreeSet<_> =
             discovery.preferred().filter(|found| is_collected(found)).map(|found| &found.resource).collect();
@@ -119,6 +122,8 @@ impl Watches {
         for resource in wanted {
             running.entry(Arc::new(resource.clone())).or_insert_with_key(|resource| self.start(resource));
         }
+        set(&self.metrics.kinds, running.len());
+        set(&self.metrics.failing_kinds, running.values().filter(|(informer, _)| informer.error().is_some()).count());
         Ok(())
     }
 
@@ -138,11 +143,6 @@ impl Watches {
         });
         (informer, handler)
     }
-}
-
-fn is_collected(found: &Discovered) -> bool {
-    let is_event = found.resource.plural == "events" && matches!(found.resource.group(), "" | "events.k8s.io");
-    !is_event && found.supports(&["delete", "list", "watch"])
 }
 
 fn defines_kinds(resource: &ResourceType) -> bool {

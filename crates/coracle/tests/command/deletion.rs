@@ -8,7 +8,7 @@ use crate::support::{Server, eventually, exists, folder};
 
 const MEMORY: [&str; 2] = ["--store", "memory"];
 
-async fn create(api: &Api<Value>, name: &str, owner: Option<&Value>) -> Value {
+pub async fn create(api: &Api<Value>, name: &str, owner: Option<&Value>) -> Value {
     let owners = Vec::from_iter(owner.map(reference));
     api.create(&json!({"metadata": {"name": name, "ownerReferences": owners}})).await.unwrap()
 }

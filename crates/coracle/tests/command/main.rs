@@ -2,6 +2,7 @@
 
 mod deletion;
 mod envtest;
+mod gc;
 mod manifests;
 mod run;
 mod support;

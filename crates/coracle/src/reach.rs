@@ -1,0 +1,51 @@
+//! kubectl's flags for reaching a cluster.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use coracle_client::config::{Config, Impersonation, Loader};
+
+#[derive(Args)]
+#[command(next_help_heading = "Reaching the cluster")]
+pub struct Reach {
+    /// The kubeconfig to read, in place of $KUBECONFIG, ~/.kube/config or a Pod's service account
+    #[arg(long, value_name = "PATH")]
+    kubeconfig: Option<PathBuf>,
+    /// The context to use, in place of the current one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace, in place of the context's
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// A user to act as
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+    /// A group to act in. It may be repeated
+    #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
+    groups: Vec<String>,
+}
+
+impl Reach {
+    /// The namespace, if the command line names one.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    pub fn config(&self) -> anyhow::Result<Config> {
+        let mut loader = Loader::new();
+        if let Some(path) = &self.kubeconfig {
+            loader = loader.kubeconfig(path);
+        }
+        if let Some(name) = &self.context {
+            loader = loader.context(name);
+        }
+        if let Some(name) = &self.namespace {
+            loader = loader.namespace(name);
+        }
+        let mut config = loader.load()?;
+        if let Some(user) = &self.user {
+            config.impersonate = Some(Impersonation::new(user, &Vec::from_iter(self.groups.iter().map(String::as_str))));
+        }
+        Ok(config)
+    }
+}

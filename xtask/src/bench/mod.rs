@@ -1,5 +1,6 @@
 //! Coracle and its peers, measured in turn in one run.
 
+mod deletion;
 mod envtest;
 mod figures;
 mod informers;
@@ -30,6 +31,8 @@ enum Benchmark {
     Kit(kit::Options),
     /// The envtest drop-in beside etcd and kube-apiserver
     Envtest(envtest::Options),
+    /// `tree`, `why` and `gc` beside kubectl and the stock collector, all on real Kubernetes
+    Deletion(deletion::Options),
 }
 
 impl Benchmark {
@@ -39,6 +42,7 @@ impl Benchmark {
             Self::Informers(options) => informers::run(options).await,
             Self::Kit(options) => kit::run(options).await,
             Self::Envtest(options) => envtest::run(options).await,
+            Self::Deletion(options) => deletion::run(options).await,
         }
     }
 }
@@ -54,7 +58,9 @@ pub async fn run(options: Options) -> Result<()> {
     println!();
     Benchmark::parse_from(["bench", "kit"]).run().await?;
     println!();
-    Benchmark::parse_from(["bench", "envtest"]).run().await
+    Benchmark::parse_from(["bench", "envtest"]).run().await?;
+    println!();
+    Benchmark::parse_from(["bench", "deletion"]).run().await
 }
 
 fn cores() -> String {

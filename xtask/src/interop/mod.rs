@@ -1,10 +1,12 @@
 //! Named checks of Coracle against real programs and recorded data. To add one, list it in [`checks`].
 
 mod client;
+mod collector;
 mod conformance;
 mod control_plane;
 mod differ;
 mod fixtures;
+mod forecast;
 mod go_operator;
 mod helm;
 mod kubectl;
@@ -48,6 +50,8 @@ fn checks() -> Vec<Check> {
         }
         let check = Check::new(format!("{}/helm", side.name()), async move |lab| helm::run(lab, side).await);
         checks.push(Check { needs_reference: side == Side::Reference, ..check });
+        let check = Check::new(format!("{}/forecast", side.name()), async move |lab| forecast::run(lab, side).await);
+        checks.push(Check { needs_reference: side == Side::Reference, ..check });
         let name = format!("{}/control-plane", side.name());
         let check = Check::new(name, async move |lab| control_plane::run(lab, side).await);
         checks.push(Check { needs_reference: true, ..check });
@@ -58,6 +62,7 @@ fn checks() -> Vec<Check> {
     checks.push(Check::new("coracle/python", python::run));
     checks.push(Check { needs_reference: true, ..Check::new("differ", differ::run) });
     checks.push(Check { needs_reference: true, ..Check::new("reference/client", client::run) });
+    checks.push(Check { needs_reference: true, ..Check::new("reference/coracle-gc", collector::run) });
     for package in suites::PACKAGES {
         let check =
             Check::new(format!("controller-runtime/{package}"), async move |lab| suites::run(lab, package).await);

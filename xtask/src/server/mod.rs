@@ -15,7 +15,7 @@ pub use self::{
     assets::Assets,
     coracle::{Coracle, Store},
     process::Process,
-    reference::Reference,
+    reference::{RATE_LIMIT, Reference},
 };
 use crate::{
     api::Api,

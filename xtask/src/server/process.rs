@@ -37,8 +37,12 @@ impl Process {
         }
     }
 
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
     pub fn end_of_log(&self) -> String {
-        let log = fs::read_to_string(&self.log).unwrap_or_default();
+        let log = self.log();
         let lines = log.lines().skip(log.lines().count().saturating_sub(LOG_LINES_SHOWN));
         lines.map(|line| format!("\n{}: {line:.300}", self.name)).collect()
     }

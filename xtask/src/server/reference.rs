@@ -23,6 +23,9 @@ use crate::{
 /// On an older one, kube-apiserver refuses streaming lists and serves consistent lists without its cache.
 const OLDEST_ETCD: [u32; 3] = [3, 5, 13];
 
+/// By default a controller sends 20 requests a second, and a benchmark would measure only that.
+pub const RATE_LIMIT: &str = "5000";
+
 /// Those that Coracle replaces.
 const CONTROLLERS: &[&str] = &[
     "garbage-collector-controller",
@@ -63,8 +66,12 @@ impl Reference {
         format!("Kubernetes {KUBERNETES_VERSION} on etcd {}", self.etcd_version)
     }
 
-    /// The controller manager starts last, since it gives up on an API server that is not ready.
     pub async fn start(&self) -> Result<Server> {
+        self.start_with(CONTROLLERS).await
+    }
+
+    /// The controller manager, if there is work for it, starts last: it gives up on an API server that is not ready.
+    pub async fn start_with(&self, controllers: &[&str]) -> Result<Server> {
         let folder = workspace::scratch("reference")?;
         let [api_port, client_port, peer_port] = free_ports()?;
         let api = Api::new(&write_credentials(folder.path(), api_port)?)?;
@@ -77,8 +84,15 @@ impl Reference {
         ];
         await_ready(&mut processes, &api).await?;
         let time_to_ready = started.elapsed();
-        processes.push(Process::spawn("kube-controller-manager", &mut self.manager(), folder.path())?);
-        Ok(Server { api, time_to_ready, processes, folder })
+        let mut server = Server { api, time_to_ready, processes, folder };
+        if !controllers.is_empty() {
+            server.processes.push(self.start_manager(&server, controllers)?);
+        }
+        Ok(server)
+    }
+
+    pub fn start_manager(&self, server: &Server, controllers: &[&str]) -> Result<Process> {
+        Process::spawn("kube-controller-manager", self.manager(controllers).env_clear(), server.folder.path())
     }
 
     fn etcd(&self, client_url: &str, peer_url: &str) -> Command {
@@ -116,16 +130,15 @@ impl Reference {
         command(&self.apiserver, &flags)
     }
 
-    fn manager(&self) -> Command {
+    fn manager(&self, controllers: &[&str]) -> Command {
         let flags = [
             ("kubeconfig", KUBECONFIG),
             ("secure-port", "0"),
             ("leader-elect", "false"),
-            ("controllers", &CONTROLLERS.join(",")),
+            ("controllers", &controllers.join(",")),
             ("root-ca-file", "ca.crt"),
-            // By default it sends 20 requests a second, and a benchmark would measure only that.
-            ("kube-api-qps", "5000"),
-            ("kube-api-burst", "5000"),
+            ("kube-api-qps", RATE_LIMIT),
+            ("kube-api-burst", RATE_LIMIT),
         ];
         command(&self.manager, &flags)
     }

@@ -10,25 +10,25 @@ use coracle_client::config::{Config, Impersonation, Loader};
 pub struct Reach {
     /// The kubeconfig to read, in place of $KUBECONFIG, ~/.kube/config or a Pod's service account
     #[arg(long, value_name = "PATH")]
-    kubeconfig: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
     /// The context to use, in place of the current one
     #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    pub context: Option<String>,
     /// The namespace, in place of the context's
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// A user to act as
     #[arg(long = "as", value_name = "USER")]
-    user: Option<String>,
+    pub user: Option<String>,
     /// A group to act in. It may be repeated
     #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
-    groups: Vec<String>,
+    pub groups: Vec<String>,
 }
 
 impl Reach {
     /// The namespace, if the command line names one.
     pub fn namespace(&self) -> Option<&str> {
-        self.namespace.as_deref()
+        self.namespace.as_deref().filter(|name| !name.is_empty())
     }
 
     pub fn config(&self) -> anyhow::Result<Config> {
@@ -39,12 +39,13 @@ impl Reach {
         if let Some(name) = &self.context {
             loader = loader.context(name);
         }
-        if let Some(name) = &self.namespace {
+        if let Some(name) = self.namespace() {
             loader = loader.namespace(name);
         }
         let mut config = loader.load()?;
         if let Some(user) = &self.user {
-            config.impersonate = Some(Impersonation::new(user, &Vec::from_iter(self.groups.iter().map(String::as_str))));
+            config.impersonate =
+                Some(Impersonation::new(user, &Vec::from_iter(self.groups.iter().map(String::as_str))));
         }
         Ok(config)
     }

@@ -1,6 +1,11 @@
 //! The metadata of every object in a scope, and what could not be read.
 
-use std::{collections::{HashMap, HashSet}, fmt, mem::take, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    mem::take,
+    sync::Arc,
+};
 
 use coracle_client::{Client, Discovery, Error, ResourceType, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -88,6 +93,8 @@ impl fmt::Debug for Survey {
 impl Survey {
     /// Lists the kinds concurrently, as metadata only. One that cannot be listed makes the survey incomplete.
     pub async fn read(client: &Client, scope: Scope, mut report: impl FnMut(Progress)) -> Result<Self> {
+        // That a kind is deprecated is no news for someone who did not ask for it.
+        let client = client.on_warning(|warning| tracing::debug!("{warning}"));
         let discovery = client.discovery().await?;
         let resources = discovery.preferred().filter(|found| is_collected(found));
         let resources: Vec<_> = resources.map(|found| Arc::new(found.resource.clone())).collect();

@@ -25,3 +25,16 @@ fn is_unsafe(character: char) -> bool {
 pub(super) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// An indented document in which what [`safe`] would escape is escaped in JSON's way.
+pub(super) fn json(document: &impl serde::Serialize) -> String {
+    let mut escaped = String::new();
+    for character in serde_json::to_string_pretty(document).expect("the keys are strings").chars() {
+        if is_unsafe(character) && character != '\n' {
+            escaped.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped + "\n"
+}

@@ -131,12 +131,15 @@ impl Outline<'_> {
         if item.marked {
             notes.push(note("terminating", Tone::Bad));
         }
-        if !item.finalizers.is_empty() {
+        let is_said = |name: &str| {
+            outcome.iter().flat_map(|outcome| outcome.text.split([' ', ',', ';'])).any(|word| word == name)
+        };
+        if !item.finalizers.iter().all(|name| is_said(name)) {
             let tone = if item.marked { Tone::Warning } else { Tone::Plain };
             notes.push(note(format!("finalizers: {}", item.finalizers.join(", ")), tone));
         }
         let others: Vec<_> = owners.iter().filter(|owner| above.is_none() || owner.node != above).collect();
-        if !others.is_empty() {
+        if !others.iter().all(|owner| owner.flaw.is_none() && is_said(&owner.label)) {
             let also = if others.len() < owners.len() { "also " } else { "" };
             let labels = others.iter().map(|Owner { label, flaw, .. }| match flaw {
                 Some(flaw) => format!("{label} ({})", flaw.text),

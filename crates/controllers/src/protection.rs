@@ -88,7 +88,7 @@ async fn any(
 }
 
 /// Only a Pod that has a Node can have the volume in use.
-fn mounts(pod: &Value, claim: &str) -> bool {
+pub(crate) fn mounts(pod: &Value, claim: &str) -> bool {
     let generated =
         |volume: &Value| Some(format!("{}-{}", pod["metadata"]["name"].as_str()?, volume["name"].as_str()?));
     // A Pod owns its ephemeral claims, and may be waiting for them to go.

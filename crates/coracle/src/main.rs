@@ -7,6 +7,7 @@ mod folders;
 mod gc;
 mod guardian;
 mod inspect;
+mod plugin;
 mod reach;
 mod run;
 mod signals;
@@ -35,6 +36,8 @@ enum Command {
     Up(up::Up),
     Run(run::Run),
     Envtest(envtest::Envtest),
+    Tree(inspect::tree::Tree),
+    Why(inspect::why::Why),
     Gc(gc::Gc),
     #[command(name = guardian::COMMAND, hide = true)]
     Guardian(guardian::Guardian),
@@ -44,12 +47,14 @@ fn main() -> ExitCode {
     if let Some(code) = envtest::play() {
         return code;
     }
-    let (started, Arguments { log, command }) = (Instant::now(), Arguments::parse());
+    let (started, Arguments { log, command }) = (Instant::now(), plugin::parse());
     tracing_subscriber::fmt().with_max_level(log).with_target(false).with_writer(std::io::stderr).init();
     let outcome = match command {
         Command::Up(up) => up.serve(started),
         Command::Run(run) => run.execute(),
         Command::Envtest(envtest) => envtest.link(),
+        Command::Tree(tree) => tree.show(),
+        Command::Why(why) => why.explain(),
         Command::Gc(gc) => gc.collect(),
         Command::Guardian(guardian) => guardian.watch(),
     };

@@ -1,6 +1,8 @@
 //! What the commands that only look at a cluster have in common.
 
 mod progress;
+pub mod tree;
+pub mod why;
 
 use std::{
     io::{self, ErrorKind, IsTerminal, Write},
@@ -10,7 +12,7 @@ use std::{
 use anyhow::{Context, bail};
 use clap::Args;
 use coracle_client::Client;
-use coracle_controllers::inspect::{Scope, Survey, Target, safe};
+use coracle_controllers::inspect::{Gap, Scope, Survey, Target, safe};
 
 use crate::reach::Reach;
 
@@ -88,9 +90,12 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Names what could not be read, in a line for each reason.
 pub fn conclude(survey: &Survey) -> ExitCode {
-    let mut gaps = survey.gaps();
+    conclude_with(survey.gaps())
+}
+
+/// Names what could not be read, in a line for each reason.
+pub fn conclude_with(mut gaps: Vec<Gap>) -> ExitCode {
     gaps.sort_by(|one, other| (&one.reason, &one.what).cmp(&(&other.reason, &other.what)));
     for alike in gaps.chunk_by(|one, other| one.reason == other.reason) {
         let names = Vec::from_iter(alike.iter().map(|gap| gap.what.as_str())).join(", ");

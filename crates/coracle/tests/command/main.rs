@@ -2,8 +2,11 @@
 
 mod deletion;
 mod envtest;
+mod forecast;
 mod gc;
 mod manifests;
 mod run;
 mod support;
+mod tree;
 mod up;
+mod why;

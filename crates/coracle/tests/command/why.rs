@@ -45,16 +45,8 @@ async fn the_readme_shows_a_real_answer() {
         lab.gone(object).await;
     }
     let text = lab.ask(&["namespace/shop"]).text.replace(secret["metadata"]["uid"].as_str().unwrap(), "0b6f3c1e-…");
-    let expected = r#"Namespace/shop is held (deleted 3h ago)
-└─ it waits for 1 object in it
-   └─ Secret/keys: finalizer example.com/backup, set by shop-operator, has waited 3h [1]
-
-If the cause cannot be mended, this ends the wait. Nothing has been run.
-
-[1] skips the cleanup that example.com/backup stands for
-kubectl patch secrets/keys -n shop --type=json -p '[{"op":"test","path":"/metadata/uid","value":"0b6f3c1e-…"},{"op":"test","path":"/metadata/finalizers/0","value":"example.com/backup"},{"op":"remove","path":"/metadata/finalizers/0"}]'
-"#;
-    assert_eq!(text, expected);
+    let shown = format!("$ coracle why namespace/shop\n{text}```");
+    assert!(include_str!("../../../../README.md").contains(&shown), "{text}");
     lab.releases("ns/shop").await;
 }
 

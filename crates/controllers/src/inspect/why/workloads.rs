@@ -11,7 +11,7 @@ use super::{
     evidence::{Seen, item_of},
     trace::{Marked, PATIENCE, Tracer},
 };
-use crate::{collector::item::Item, inspect::text::count};
+use crate::{collector::item::Item, inspect::text::count, protection::mounts};
 
 impl Tracer<'_> {
     pub(super) fn grace_period(&self, Marked { item, object, .. }: Marked<'_>) -> Cause {
@@ -82,15 +82,4 @@ impl Tracer<'_> {
         }
         Cause::new(Reason::InUse, message).waiting_for(self.remaining(users, skips))
     }
-}
-
-/// A Pod counts from when it has a Node. Its ephemeral claims are free once its grace period is over.
-fn mounts(pod: &Value, claim: &str) -> bool {
-    let suffix = pod["metadata"]["name"].as_str().and_then(|name| claim.strip_prefix(name)?.strip_prefix('-'));
-    let suffix = suffix.filter(|_| pod["metadata"]["deletionGracePeriodSeconds"] != 0);
-    let is_claim = |volume: &Value| {
-        volume["persistentVolumeClaim"]["claimName"] == claim
-            || volume["ephemeral"].is_object() && suffix.is_some_and(|name| volume["name"] == name)
-    };
-    pod["spec"]["nodeName"].is_string() && pod["spec"]["volumes"].as_array().into_iter().flatten().any(is_claim)
 }

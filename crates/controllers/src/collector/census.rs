@@ -27,7 +27,7 @@ use super::{
 };
 
 const CONCURRENT_LISTS: usize = 8;
-const PAGE: u32 = 1000;
+const PAGE: u32 = 500;
 /// With more namespaces than this, one list of them all is the cheaper.
 const MAX_NAMESPACES: usize = 4;
 /// Owners gather while a census is under way, to share the next. One that drags on holds them up for only this long.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use coracle_client::ResourceType;
-use serde_json::Value;
 
 use super::{
     chain::{Cause, Reason, age, seconds_since},

@@ -1,4 +1,4 @@
-//! The garbage collector, namespace deletion, and what every namespace starts with.
+//! The garbage collector, namespace deletion, what every namespace starts with, and the endpoints of Services.
 //!
 //! They use the public client and nothing else, so they run against any Kubernetes.
 
@@ -8,6 +8,7 @@ pub mod inspect;
 mod namespace;
 mod protection;
 mod selection;
+mod slices;
 
 use std::{sync::Arc, time::Duration};
 
@@ -34,6 +35,7 @@ pub fn register(manager: &mut Manager, selection: &Selection, authority: &Arc<Au
             Controller::RoleAggregation => access::register_aggregation(manager, name),
             Controller::CertificateSigning => access::register_signing(manager, name, authority),
             Controller::ServiceAccountToken => access::register_tokens(manager, name, certificate),
+            Controller::EndpointSlice => slices::register(manager, name),
         }
     }
 }

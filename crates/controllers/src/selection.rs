@@ -26,10 +26,12 @@ pub enum Controller {
     CertificateSigning,
     /// Fills the Secrets of the type `kubernetes.io/service-account-token`.
     ServiceAccountToken,
+    /// Keeps the EndpointSlices of each Service that has a selector.
+    EndpointSlice,
 }
 
 impl Controller {
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::GarbageCollector,
         Self::Namespace,
         Self::ServiceAccount,
@@ -41,6 +43,7 @@ impl Controller {
         Self::RoleAggregation,
         Self::CertificateSigning,
         Self::ServiceAccountToken,
+        Self::EndpointSlice,
     ];
 
     /// What the name `deletion` stands for.
@@ -70,6 +73,7 @@ impl Controller {
             Self::RoleAggregation => ["clusterrole-aggregation-controller", "clusterrole-aggregation"],
             Self::CertificateSigning => ["certificatesigningrequest-signing-controller", "csrsigning"],
             Self::ServiceAccountToken => ["serviceaccount-token-controller", "serviceaccount-token"],
+            Self::EndpointSlice => ["endpointslice-controller", "endpointslice"],
         }
     }
 }

@@ -4,3 +4,4 @@ mod access;
 mod conversion;
 mod kit;
 mod protection;
+mod slices;

@@ -1,13 +1,18 @@
 //! `coracle gc`
 
-use std::{io::Write, net::SocketAddr, process::ExitCode, time::Duration};
+use std::{
+    io::{ErrorKind, Write},
+    net::SocketAddr,
+    process::ExitCode,
+    time::Duration,
+};
 
 use anyhow::{Context, bail};
 use clap::{ArgAction, Args};
 use coracle_client::{Client, config::RateLimit};
-use coracle_controllers::Collector;
+use coracle_controllers::{Collector, inspect::safe};
 use coracle_runtime::{Election, Manager};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::mpsc};
 
 use crate::{flags, reach::Reach};
 
@@ -61,8 +66,13 @@ impl Gc {
             let limited = Client::new(config)?.on_warning(|_| {});
             let mut collector =
                 Collector::default().acting_through(limited).unlisted_kind_wait(self.unlisted_kind_wait);
+            let (report_failure, mut failed_writes) = mpsc::channel(1);
             if self.dry_run {
-                collector = collector.dry_run(|change| _ = writeln!(std::io::stdout(), "would {change}"));
+                collector = collector.dry_run(move |change| {
+                    if let Err(cause) = writeln!(std::io::stdout(), "would {}", safe(change)) {
+                        let _ = report_failure.try_send(cause);
+                    }
+                });
             }
 
             let mut manager = Manager::new(client.clone());
@@ -76,7 +86,13 @@ impl Gc {
                 let _ = writeln!(std::io::stderr(), "Health and metrics are at http://{}", listener.local_addr()?);
                 manager.serve_probes(listener);
             }
-            manager.run().await?;
+            tokio::select! {
+                outcome = manager.run() => outcome?,
+                // A reader that has seen enough, such as `head`, is no error.
+                Some(cause) = failed_writes.recv() => if cause.kind() != ErrorKind::BrokenPipe {
+                    return Err(cause).context("cannot write the changes");
+                },
+            }
             Ok(ExitCode::SUCCESS)
         })
     }

@@ -1,6 +1,6 @@
 //! kubectl's flags for reaching a cluster.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 use coracle_client::config::{Config, Impersonation, Loader};
@@ -23,6 +23,9 @@ pub struct Reach {
     /// A group to act in. It may be repeated
     #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
     pub groups: Vec<String>,
+    /// How long to wait for each answer, such as 10s. 0 is for ever [default: 2m]
+    #[arg(long, value_name = "DURATION", value_parser = crate::flags::duration)]
+    request_timeout: Option<Duration>,
 }
 
 impl Reach {
@@ -46,6 +49,9 @@ impl Reach {
         if let Some(user) = &self.user {
             config.impersonate =
                 Some(Impersonation::new(user, &Vec::from_iter(self.groups.iter().map(String::as_str))));
+        }
+        if let Some(timeout) = self.request_timeout {
+            config.timeout = if timeout.is_zero() { Duration::MAX } else { timeout };
         }
         Ok(config)
     }

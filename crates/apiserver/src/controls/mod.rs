@@ -127,7 +127,7 @@ impl Controls {
 
     /// Why a filter may be mistyped. A resource that is unknown now may be defined later.
     pub(crate) fn doubt(&self, requests: &Requests) -> Option<String> {
-        requests.check_verb().err().or_else(|| requests.check_resource(&self.server.catalog()).err())
+        requests.check_spelling().err().or_else(|| requests.check_resource(&self.server.catalog()).err())
     }
 }
 

@@ -121,7 +121,11 @@ impl Requests {
             })
     }
 
-    pub(crate) fn check_verb(&self) -> Result<(), String> {
+    /// Fails if no request could ever match.
+    pub(crate) fn check_spelling(&self) -> Result<(), String> {
+        if let Some(path) = self.path.as_deref().filter(|path| path.starts_with(|first| first != '/')) {
+            return Err(format!("the path {path:?} must start with a slash"));
+        }
         match self.verb.as_deref().filter(|verb| !VERBS.contains(verb)) {
             Some(verb) => Err(format!("{verb:?} is not a verb; use one of {}", VERBS[..8].join(", "))),
             None => Ok(()),

@@ -58,6 +58,7 @@ pub(super) async fn serve(
         ("POST", ["watches", "cut"]) => {
             let mut fields = fields(call)?;
             let (watches, Nothing {}) = (filter(&mut fields)?, parse(fields)?);
+            only_watches(&watches, "watches/cut").map_err(ApiError::bad_request)?;
             json!({"cut": controls.cut_watches(&watches)})
         }
         ("GET", ["requests"]) => {
@@ -111,7 +112,12 @@ fn fields(call: &Call<'_>) -> Result<Map<String, Value>> {
 
 fn parse<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T> {
     serde_json::from_value(fields.into()).map_err(|cause| {
-        ApiError::bad_request(format_args!("{cause} (requests are selected by {})", FILTERS.join(", ")))
+        let advice = match cause.to_string() {
+            text if text.starts_with("unknown field") => format!(" (requests are selected by {})", FILTERS.join(", ")),
+            text if text.starts_with("invalid type: string") => " (a number goes in the body, without quotes)".into(),
+            _ => String::new(),
+        };
+        ApiError::bad_request(format_args!("{cause}{advice}"))
     })
 }
 
@@ -123,8 +129,15 @@ fn take_filter(fields: &mut Map<String, Value>) -> Result<Requests> {
     });
     let requests =
         Requests { verb: verb?, resource: resource?, namespace: namespace?, name: name?, user: user?, path: path? };
-    requests.check_verb().map_err(ApiError::bad_request)?;
+    requests.check_spelling().map_err(ApiError::bad_request)?;
     Ok(requests)
+}
+
+fn only_watches(requests: &Requests, control: &str) -> Result<(), String> {
+    match requests.verb.as_deref() {
+        None | Some("watch") => Ok(()),
+        Some(_) => Err(format!("{control} applies only to the verb watch")),
+    }
 }
 
 fn duration(seconds: f64) -> Result<Duration, String> {
@@ -179,8 +192,8 @@ impl GivenFault {
         if (reason.is_some() || message.is_some()) && !matches!(action, Action::Error | Action::Conflict) {
             return Err("only an error or a conflict has a reason or a message".into());
         }
-        if action == Action::HoldWatches && requests.verb.as_ref().is_some_and(|verb| verb != "watch") {
-            return Err("holdWatches applies only to the verb watch".into());
+        if action == Action::HoldWatches {
+            only_watches(requests, "holdWatches")?;
         }
         if times == Some(0) {
             return Err("times must be at least 1; leave it out for a fault that lasts until it is deleted".into());

@@ -19,7 +19,7 @@ use super::{
 use crate::collector::item::{Address, Item, Kinds, Reference, Sent, Uid, is_collected};
 
 const CONCURRENT_LISTS: usize = 16;
-const PAGE: u32 = 2000;
+pub(super) const PAGE: u32 = 2000;
 
 /// Which objects a [`Survey`] reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +51,22 @@ pub struct Gap {
     pub what: String,
     /// `forbidden`, `discovery failed`, or the error.
     pub reason: String,
+}
+
+impl Gap {
+    pub(super) fn unread(resource: &ResourceType, error: &Error) -> Self {
+        let reason = if error.is_forbidden() { "forbidden".into() } else { error.to_string() };
+        Self { what: qualified(resource), reason }
+    }
+
+    pub(super) fn undiscovered(api_version: &str) -> Self {
+        Self { what: api_version.into(), reason: "discovery failed".into() }
+    }
+}
+
+/// Whether the owner's API fails discovery, so that neither its kind nor the owner can be said to be missing.
+pub(super) fn is_undiscovered(discovery: &Discovery, reference: &Reference) -> bool {
+    discovery.failures().iter().any(|api| **api == *reference.api_version)
 }
 
 /// Where an owner reference leads.
@@ -159,12 +175,8 @@ impl Survey {
 
     /// What makes it incomplete.
     pub fn gaps(&self) -> Vec<Gap> {
-        let lists = self.unread.iter().map(|(resource, error)| Gap {
-            what: qualified(resource),
-            reason: if error.is_forbidden() { "forbidden".into() } else { error.to_string() },
-        });
-        let apis = self.discovery.failures().iter();
-        lists.chain(apis.map(|api| Gap { what: api.clone(), reason: "discovery failed".into() })).collect()
+        let lists = self.unread.iter().map(|(resource, error)| Gap::unread(resource, error));
+        lists.chain(self.discovery.failures().iter().map(|api| Gap::undiscovered(api))).collect()
     }
 
     /// The shortest unambiguous type: `Deployment`, or `Service.serving.knative.dev`.
@@ -181,8 +193,7 @@ impl Survey {
     pub(super) fn standing(&self, item: &Item, reference: &Reference) -> Standing<'_> {
         let namespace = &item.address.namespace;
         let Some(resource) = self.kinds.of(reference) else {
-            let is_undiscovered = self.discovery.failures().iter().any(|api| **api == *reference.api_version);
-            return if is_undiscovered { Standing::Unread } else { Standing::UnknownKind };
+            return if is_undiscovered(&self.discovery, reference) { Standing::Unread } else { Standing::UnknownKind };
         };
         match self.item(&reference.uid) {
             Some(owner) if reference.leads_to(namespace, &owner.address) => return Standing::Found(owner),

@@ -40,8 +40,13 @@ impl Target {
         let resource = Arc::new(resolve(&discovery, spelling)?.clone());
         let api = client.dynamic(&resource).within(if resource.namespaced { namespace } else { "" });
         let Some(sent) = api.metadata().reading::<Sent>().get(name).optional().await? else {
-            let place = format!(" in the namespace {namespace:?}; -n names another");
-            let place = if resource.namespaced { place.as_str() } else { "" };
+            let place = if !resource.namespaced {
+                String::new()
+            } else if lacks_namespace(client, namespace).await {
+                format!(", nor a namespace {namespace:?}; -n names another")
+            } else {
+                format!(" in the namespace {namespace:?}; -n names another")
+            };
             return Err(TargetError::Missing(format!("there is no {} {name:?}{place}", safe(&resource.kind))));
         };
         Ok(Self { item: Arc::new(Item::new(&resource, sent)) })
@@ -52,6 +57,11 @@ impl Target {
         let address = &self.item.address;
         if address.resource.namespaced { Scope::Namespace(address.namespace.to_string()) } else { Scope::Cluster }
     }
+}
+
+async fn lacks_namespace(client: &Client, name: &str) -> bool {
+    let namespaces = client.dynamic(&ResourceType::cluster_scoped("v1", "Namespace", "namespaces"));
+    matches!(namespaces.metadata().reading::<Sent>().get(name).optional().await, Ok(None))
 }
 
 pub(super) fn resolve<'a>(discovery: &'a Discovery, spelling: &str) -> Result<&'a ResourceType, TargetError> {
@@ -103,7 +113,10 @@ fn unknown(discovery: &Discovery, spelling: &str) -> String {
     let advice = match (&nearest[..], discovery.failures()) {
         ([], []) => "`kubectl api-resources` lists those that it has".into(),
         ([], failures) => format!("it may be in {}, where discovery fails", either(failures)),
-        _ => format!("did you mean {}?", either(&nearest)),
+        (_, []) => format!("did you mean {}?", either(&nearest)),
+        (_, failures) => {
+            format!("it may be in {}, where discovery fails, or did you mean {}?", either(failures), either(&nearest))
+        }
     };
     format!("the server has no type {spelling:?}; {advice}")
 }

@@ -5,19 +5,20 @@ pub mod tree;
 pub mod why;
 
 use std::{
+    cell::Cell,
     io::{self, ErrorKind, IsTerminal, Write},
     process::ExitCode,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use coracle_client::Client;
-use coracle_controllers::inspect::{Gap, Scope, Survey, Target, safe};
+use coracle_controllers::inspect::{Gap, Progress, Scope, Survey, Target, safe};
 
 use crate::reach::Reach;
 
 /// The exit status of an answer that may lack something, because not every kind could be read.
-pub const INCOMPLETE: u8 = 3;
+const INCOMPLETE: u8 = 3;
 
 #[derive(Args)]
 pub struct Subject {
@@ -51,26 +52,32 @@ pub struct Session {
     pub client: Client,
     /// The command line's, or else the context's.
     pub namespace: String,
+    progress: Cell<Progress>,
 }
 
 impl Session {
     pub fn open(reach: &Reach) -> anyhow::Result<Self> {
         let config = reach.config()?;
-        Ok(Self { namespace: config.namespace.clone(), client: Client::new(config)? })
+        Ok(Self { namespace: config.namespace.clone(), client: Client::new(config)?, progress: Cell::default() })
     }
 
     pub async fn find(&self, subject: &Subject) -> anyhow::Result<Target> {
         let (spelling, name) = subject.type_and_name()?;
-        Ok(Target::find(&self.client, spelling, name, &self.namespace).await?)
+        Ok(self.showing_progress(Target::find(&self.client, spelling, name, &self.namespace)).await?)
     }
 
-    pub async fn survey(&self, scope: Scope, target: Option<&Target>) -> anyhow::Result<Survey> {
-        let mut survey = progress::read(&self.client, scope).await?;
-        if let Some(target) = target {
-            survey.include(target);
-        }
-        Ok(survey)
+    pub async fn survey(&self, scope: Scope) -> coracle_client::Result<Survey> {
+        Survey::read(&self.client, scope, |now| self.progress.set(now)).await
     }
+
+    pub async fn showing_progress<T>(&self, reading: impl Future<Output = T>) -> T {
+        progress::show(&self.progress, reading).await
+    }
+}
+
+/// An error can quote the cluster too.
+fn run(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    crate::block_on(command).map_err(|error| anyhow!("{}", safe(&format!("{error:#}"))))
 }
 
 pub fn wants_colour() -> bool {
@@ -90,12 +97,8 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-pub fn conclude(survey: &Survey) -> ExitCode {
-    conclude_with(survey.gaps())
-}
-
 /// Names what could not be read, in a line for each reason.
-pub fn conclude_with(mut gaps: Vec<Gap>) -> ExitCode {
+pub fn conclude(mut gaps: Vec<Gap>) -> ExitCode {
     gaps.sort_by(|one, other| (&one.reason, &one.what).cmp(&(&other.reason, &other.what)));
     for alike in gaps.chunk_by(|one, other| one.reason == other.reason) {
         let names = Vec::from_iter(alike.iter().map(|gap| gap.what.as_str())).join(", ");

@@ -16,7 +16,9 @@ use crate::reach::Reach;
 ///
 /// It only reads. The exit status is 3 if some kind could not be read, so that the answer may be incomplete.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  coracle tree deployment/web\n  coracle tree deployment/web --if-deleted --cascade orphan\n  coracle tree -n shop -o svg > shop.svg")]
+#[command(
+    after_help = "Examples:\n  coracle tree deployment/web\n  coracle tree deployment/web --if-deleted --cascade orphan\n  coracle tree -n shop -o svg > shop.svg"
+)]
 pub struct Tree {
     #[command(flatten)]
     subject: Subject,
@@ -56,7 +58,7 @@ enum Cascade {
 
 impl Tree {
     pub fn show(self) -> anyhow::Result<ExitCode> {
-        crate::block_on(async {
+        super::run(async {
             let session = Session::open(&self.reach)?;
             let target = if self.subject.is_given() { Some(session.find(&self.subject).await?) } else { None };
             let scope = match &target {
@@ -64,29 +66,34 @@ impl Tree {
                 Some(target) => target.scope(),
                 None => Scope::Namespace(session.namespace.clone()),
             };
-            let survey = session.survey(scope, target.as_ref()).await?;
+            let mut survey = session.showing_progress(session.survey(scope)).await?;
+            if let Some(target) = &target {
+                survey.include(target);
+            }
             let tree = match &target {
                 Some(target) if self.if_deleted => inspect::Tree::if_deleted(&survey, target, self.cascade.into()),
                 Some(target) => inspect::Tree::around(&survey, target),
                 None => inspect::Tree::whole(&survey),
             };
             if tree.is_empty() && !self.all_namespaces {
-                explain_emptiness(&session).await?;
+                explain_emptiness(&session, survey.is_complete()).await?;
             }
             let mut style = Style::default();
             (style.colour, style.unfold) = (wants_colour(), self.unfold);
             print(&tree.render(self.output.into(), style))?;
-            Ok(conclude(&survey))
+            Ok(conclude(survey.gaps()))
         })
     }
 }
 
 /// A list in a namespace that does not exist is merely empty, which would hide a slip of the finger.
-async fn explain_emptiness(Session { client, namespace }: &Session) -> anyhow::Result<()> {
+async fn explain_emptiness(Session { client, namespace, .. }: &Session, is_complete: bool) -> anyhow::Result<()> {
     if let Err(missing @ TargetError::Missing(_)) = Target::find(client, "namespaces", namespace, "").await {
         return Err(missing.into());
     }
-    crate::complain(format_args!("found no objects in the namespace {namespace:?}"));
+    if is_complete {
+        crate::complain(format_args!("found no objects in the namespace {namespace:?}"));
+    }
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use coracle_controllers::inspect::{Explanation, Question, TargetError, Verdict, 
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Session, Subject, conclude_with, print, progress};
+use super::{Session, Subject, conclude, print};
 use crate::reach::Reach;
 
 const HELD: u8 = 4;
@@ -52,7 +52,7 @@ enum Output {
 
 impl Why {
     pub fn explain(self) -> anyhow::Result<ExitCode> {
-        crate::block_on(self.answer())
+        super::run(self.answer())
     }
 
     async fn answer(&self) -> anyhow::Result<ExitCode> {
@@ -71,14 +71,15 @@ impl Why {
         };
         let mut question = Question::at(self.now.unwrap_or_else(Timestamp::now));
         (question.kubectl_flags, question.unfolded) = (kubectl_flags(&self.reach), self.all);
-        let survey = async |scope| progress::read(&session.client, scope).await;
-        let explanation = Explanation::read(&session.client, &target, &question, survey).await?;
+        let survey = async |scope| session.survey(scope).await;
+        let explanation =
+            session.showing_progress(Explanation::read(&session.client, &target, &question, survey)).await?;
         print(&match self.output {
             Output::Text => explanation.to_string(),
             Output::Json => explanation.to_json(),
         })?;
         Ok(match explanation.verdict() {
-            _ if !explanation.gaps().is_empty() => conclude_with(explanation.gaps().to_vec()),
+            _ if !explanation.gaps().is_empty() => conclude(explanation.gaps().to_vec()),
             Verdict::Gone => ExitCode::SUCCESS,
             Verdict::NotDeleted => NOT_DELETED.into(),
             Verdict::Going => GOING.into(),

@@ -229,6 +229,18 @@ async fn a_dry_run_says_what_it_would_do_and_writes_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_dry_run_ends_when_its_reader_has_gone() {
+    let lab = Lab::start().await;
+    let owner = create(&lab.maps, "owner", None).await;
+    create(&lab.secrets, "a", Some(&owner)).await;
+    let mut process = Process(lab.command(&["--dry-run"]).stdout(std::process::Stdio::piped()).spawn().unwrap());
+    drop(process.0.stdout.take());
+    lab.maps.delete("owner").await.unwrap();
+    crate::support::eventually("it ended", async || process.0.try_wait().unwrap().is_some()).await;
+    assert!(process.0.wait().unwrap().success());
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn the_rate_limit_spaces_writes_out() {
     let lab = Lab::start().await;
     let owner = create(&lab.maps, "owner", None).await;

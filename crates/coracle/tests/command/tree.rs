@@ -1,5 +1,7 @@
 //! `coracle tree`, on a cluster whose controllers are off, so that what is broken stays broken.
 
+mod outages;
+
 use std::{
     fs,
     process::{Command, Stdio},
@@ -337,4 +339,12 @@ fn as_a_plugin_its_help_says_kubectl_coracle() {
     let help = String::from_utf8(Command::new(link).args(["tree", "--help"]).output().unwrap().stdout).unwrap();
     assert!(help.contains("Usage: kubectl coracle tree [OPTIONS] [TYPE/NAME] [NAME]"), "{help}");
     assert!(help.contains("\n  kubectl coracle tree deployment/web\n"), "{help}");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn dot_has_no_text_too_long_for_graphviz() {
+    let lab = Lab::start().await;
+    lab.add("cm/a", &[&json!({"apiVersion": "v1", "kind": "Secret", "name": "é".repeat(20_000), "uid": "1"})]).await;
+    let dot = lab.tree("cm/a -o dot");
+    assert!(dot.len() < 16_384 && dot.contains("é…"), "{}", dot.len());
 }

@@ -84,12 +84,15 @@ async fn a_mistake_is_refused_or_warned_of() {
         (json!({"action": "delay", "seconds": -1}), "negative or too long"),
         (json!({"action": "delay", "seconds": 1, "message": "a"}), "only an error or a conflict"),
         (json!({"action": "holdWatches", "verb": "list"}), "only to the verb watch"),
+        (json!({"action": "conflict", "path": "apis"}), "must start with a slash"),
+        (json!({"action": "error", "code": "503"}), "without quotes"),
         (json!([]), "not a JSON object"),
     ] {
         let status = api.post(FAULTS, fault).await.refused(400, "BadRequest");
         assert!(status["message"].as_str().unwrap().contains(complaint), "{status}");
     }
     api.get(REQUESTS).query("kind", "Pod").await.refused(400, "BadRequest");
+    api.post("/coracle/v1/watches/cut", json!({"verb": "list"})).await.refused(400, "BadRequest");
     api.delete(FAULTS).query("id", 1).await.refused(400, "BadRequest");
     api.get("/coracle/v1/clock/advance").await.refused(405, "MethodNotAllowed");
     let warnings = api.post(FAULTS, json!({"action": "conflict", "resource": "pod"})).await.warnings();

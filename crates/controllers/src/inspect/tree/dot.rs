@@ -8,6 +8,9 @@ use super::{
     outline::{Role, Row},
 };
 
+/// Graphviz refuses 16 KiB of text in one piece, and nothing limits the length of an owner's name.
+const LONGEST_LINE: usize = 1000;
+
 pub(super) fn render(rows: &[Row], caption: &[String]) -> String {
     let mut lines = vec!["rankdir=LR".to_owned(), r#"node [shape=box, style=rounded, fontname="monospace"]"#.into()];
     if !caption.is_empty() {
@@ -47,6 +50,10 @@ pub(super) fn render(rows: &[Row], caption: &[String]) -> String {
 
 /// Graphviz reads both backslashes and entities in a label.
 fn label<'a>(lines: impl Iterator<Item = &'a String>) -> String {
-    let escaped = lines.map(|line| line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;") + r"\l");
+    let short = lines.map(|line| match line.char_indices().nth(LONGEST_LINE) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.clone(),
+    });
+    let escaped = short.map(|line| line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;") + r"\l");
     format!("\"{}\"", String::from_iter(escaped))
 }

@@ -12,12 +12,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    collector::item::{Item, Kinds, Sent},
-    inspect::{Gap, Scope, Survey, target::qualified},
+    collector::item::{Item, Kinds, Reference, Sent},
+    inspect::{
+        Gap, Scope, Survey,
+        survey::{PAGE, is_undiscovered},
+    },
 };
 
 const CONCURRENT_READS: usize = 16;
-const PAGE: u32 = 2000;
 /// The kinds whose deletion depends on more than their metadata.
 const READ_WHOLE: [&str; 5] =
     ["pods", "nodes", "namespaces", "persistentvolumes", "apiservices.apiregistration.k8s.io"];
@@ -52,13 +54,15 @@ pub(super) struct Evidence {
     answers: HashMap<Read, Result<Option<Value>>>,
     wanted: RefCell<Vec<Read>>,
     wanted_scope: RefCell<Option<Scope>>,
+    /// The failing APIs that the reasoning has met.
+    undiscovered: RefCell<Vec<Gap>>,
 }
 
 impl Evidence {
     pub(super) fn new(discovery: Arc<Discovery>) -> Self {
-        let (wanted, wanted_scope) = Default::default();
+        let (wanted, wanted_scope, undiscovered) = Default::default();
         let kinds = Kinds::new(discovery.all().map(|found| found.resource.clone()));
-        Self { discovery, kinds, surveys: Vec::new(), answers: HashMap::new(), wanted, wanted_scope }
+        Self { discovery, kinds, surveys: Vec::new(), answers: HashMap::new(), wanted, wanted_scope, undiscovered }
     }
 
     /// Reads what has been asked for, and returns whether there was anything.
@@ -106,14 +110,19 @@ impl Evidence {
         found
     }
 
+    /// Whether the owner's API fails discovery, which then counts as a gap.
+    pub(super) fn cannot_discover(&self, owner: &Reference) -> bool {
+        let fails = is_undiscovered(&self.discovery, owner);
+        self.undiscovered.borrow_mut().extend(fails.then(|| Gap::undiscovered(&owner.api_version)));
+        fails
+    }
+
     /// What could not be read, and why.
     pub(super) fn gaps(&self) -> Vec<Gap> {
-        let failed = self.answers.iter().filter_map(|(read, answer)| {
-            let error = answer.as_ref().err()?;
-            let reason = if error.is_forbidden() { "forbidden".into() } else { error.to_string() };
-            Some(Gap { what: qualified(&read.resource), reason })
-        });
+        let failed =
+            self.answers.iter().filter_map(|(read, answer)| Some(Gap::unread(&read.resource, answer.as_ref().err()?)));
         let mut gaps = Vec::from_iter(failed.chain(self.surveys.iter().flat_map(Survey::gaps)));
+        gaps.extend_from_slice(&self.undiscovered.borrow());
         gaps.sort_by(|one, other| (&one.what, &one.reason).cmp(&(&other.what, &other.reason)));
         gaps.dedup_by(|one, other| one.what == other.what);
         gaps

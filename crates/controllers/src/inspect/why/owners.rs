@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::{
     chain::{Cause, Link, Reason},
-    evidence::Seen,
+    evidence::{Evidence, Seen},
     trace::{Marked, Tracer},
 };
 use crate::{
-    collector::item::{FOREGROUND, Item, Kinds, ORPHAN, Reference},
+    collector::item::{FOREGROUND, Item, ORPHAN, Reference},
     inspect::text::count,
 };
 
@@ -16,12 +16,12 @@ const IDLE: &str = "the garbage collector seems not to run";
 
 impl Tracer<'_> {
     pub(super) fn foreground(&mut self, marked: Marked<'_>, place: usize) -> Vec<Cause> {
-        let (owner, kinds) = (marked.item, &self.evidence.kinds);
+        let (owner, evidence) = (marked.item, self.evidence);
         let Some(survey) = self.evidence.survey(&owner.address.namespace) else { return Vec::new() };
         let blocks = |reference: &Reference| reference.uid == *owner.uid() && reference.blocks();
         let blockers = survey.dependents(owner.uid()).map(Arc::as_ref).filter(|item| item.owners.iter().any(blocks));
         let (tried, untried): (Vec<_>, Vec<_>) =
-            blockers.partition(|item| item.marked || uncollectable(item, kinds).is_some());
+            blockers.partition(|item| item.marked || uncollectable(item, evidence).is_some());
         let waiting = tried.len();
         let links = self.each(tried, |tracer, item| {
             let cause = if tracer.path.contains(item.uid()) {
@@ -29,7 +29,7 @@ impl Tracer<'_> {
             } else if item.marked {
                 return tracer.explain(item);
             } else {
-                uncollectable(item, kinds)?
+                uncollectable(item, evidence)?
             };
             let skips = format!("the wait of {} for {}, which is not deleted by this", named(owner), named(item));
             Some(Link::new(&item.address, vec![cause.released_by(tracer.kubectl.unblock(item, owner.uid(), skips))]))
@@ -98,6 +98,7 @@ impl Tracer<'_> {
         let mut is_unsure = false;
         for reference in &item.owners {
             let Some(resource) = kinds.of(reference).filter(|kind| !kind.namespaced || !namespace.is_empty()) else {
+                is_unsure |= self.evidence.cannot_discover(reference);
                 continue;
             };
             match self.evidence.object(resource, namespace, &reference.name) {
@@ -114,7 +115,7 @@ impl Tracer<'_> {
         if is_unsure || item.owners.is_empty() {
             return None;
         }
-        Some(match uncollectable(item, kinds) {
+        Some(match uncollectable(item, self.evidence) {
             Some(cause) => cause.released_by(self.kubectl.delete(&item.address, "the check that its owner is gone")),
             None => {
                 Cause::new(Reason::CollectorIdle, format!("its owners are gone, so unless they have just gone, {IDLE}"))
@@ -125,10 +126,16 @@ impl Tracer<'_> {
 }
 
 /// The collector leaves an object alone for as long as it cannot look up one of its owners.
-fn uncollectable(item: &Item, kinds: &Kinds) -> Option<Cause> {
+fn uncollectable(item: &Item, evidence: &Evidence) -> Option<Cause> {
     item.owners.iter().find_map(|reference| {
         let Reference { api_version, kind, name, .. } = reference;
-        let (reason, fault) = match kinds.of(reference) {
+        let (reason, fault) = match evidence.kinds.of(reference) {
+            None if evidence.cannot_discover(reference) => {
+                let message = format!(
+                    "it is not collected while {api_version}, the API of its owner {kind}/{name}, fails discovery"
+                );
+                return Some(Cause::new(Reason::DiscoveryFailure, message));
+            }
             None => (
                 Reason::UnknownOwnerKind,
                 format!("its owner {kind}/{name} is of a kind that {api_version} does not serve"),

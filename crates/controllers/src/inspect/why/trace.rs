@@ -166,6 +166,7 @@ impl<'a> Tracer<'a> {
         let skips = match name {
             "kubernetes.io/pvc-protection" => "the check that no Pod uses the claim".into(),
             "kubernetes.io/pv-protection" => "the check that no claim is bound to the volume".into(),
+            "customresourcecleanup.apiextensions.k8s.io" => "deleting its instances, which stay in storage".into(),
             "batch.kubernetes.io/job-tracking" => "counting this Pod in the status of its Job".into(),
             "service.kubernetes.io/load-balancer-cleanup" => {
                 "deleting the load balancer, which may stay and cost".into()

@@ -189,9 +189,9 @@ async fn conditions_follow_a_pod_through_its_life() -> Result {
 }
 
 #[tokio::test]
-async fn a_pod_needs_every_label_of_the_selector_and_a_node() -> Result {
+async fn a_pod_needs_every_label_of_the_selector_and_any_node_that_it_names() -> Result {
     let shop = Shop::open().await?;
-    shop.pod("a", &["10.0.0.1"], json!({})).await?;
+    shop.pod("a", &["10.0.0.1"], json!({"nodeName": null})).await?;
     shop.pod("b", &["10.0.0.2"], json!({"nodeName": "two"})).await?;
     shop.service("web", json!({})).await?;
     shop.service("all", json!({"publishNotReadyAddresses": true})).await?;

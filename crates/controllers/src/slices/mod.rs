@@ -18,7 +18,7 @@ use caches::{Caches, slice_resource};
 use coracle_client::{Api, Patch, ResourceType};
 use coracle_runtime::{BoxError, Context, Informer, Informers, Key, Manager, Next};
 use k8s_openapi::api::core::v1::ObjectReference;
-use objects::{Labels, Metadata, Pod, Service};
+use objects::{Labels, Metadata, Service};
 use plan::{Contents, Write};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -76,7 +76,8 @@ impl Keeper {
             }
         }
         if let Some(pod) = wanted.stranded {
-            warn(&context, &service.metadata, &why_left_out(&pod)).await;
+            let (name, node) = (&pod.name, pod.node.as_deref().unwrap_or_default());
+            warn(&context, &service.metadata, &format!("Pod {name} is left out until its Node, {node}, exists")).await;
         }
         Ok(Next::Done)
     }
@@ -113,13 +114,6 @@ async fn carry_out(
         Write::Delete(slice) => {
             api.delete(&slice.metadata.name).if_resource_version(&slice.metadata.resource_version).await.map(drop)
         }
-    }
-}
-
-fn why_left_out(pod: &Pod) -> String {
-    match &pod.node {
-        Some(node) => format!("Pod {} is left out until its Node, {node}, exists", pod.name),
-        None => format!("Pod {} is left out until it is bound to a Node", pod.name),
     }
 }
 

@@ -44,7 +44,8 @@ pub(super) type Zone = Option<Text>;
 pub(super) fn wanted(service: &Service, pods: &[Arc<Pod>], zone_of: impl Fn(&str) -> Option<Zone>) -> Wanted {
     let (mut groups, mut stranded) = (BTreeMap::<_, Endpoints>::new(), None);
     for pod in pods {
-        let zone = pod.node.as_deref().and_then(&zone_of);
+        // Kubernetes leaves out a Pod that is not bound too, but here no scheduler would ever bind it.
+        let zone = pod.node.as_deref().map_or(Some(None), &zone_of);
         if zone.is_none() && !service.spec.publish_not_ready_addresses {
             stranded.get_or_insert_with(|| pod.clone());
             continue;

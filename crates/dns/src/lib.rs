@@ -17,6 +17,7 @@ mod config;
 mod forward;
 mod net;
 mod options;
+mod progress;
 mod records;
 mod respond;
 mod telemetry;
@@ -29,9 +30,9 @@ pub use config::{InvalidUpstream, upstreams};
 use coracle_runtime::Informers;
 use forward::Forwarder;
 pub use options::{ConfigSource, Options, PodNames};
+use progress::{Progress, Step};
 use records::{Records, Zone};
 use telemetry::Telemetry;
-use tokio::sync::watch;
 
 /// Why a server did not start or go on.
 #[derive(Debug, thiserror::Error)]
@@ -63,24 +64,13 @@ struct Shared {
     forwarder: Forwarder,
     telemetry: Telemetry,
     waiters: net::Waiters,
-    progress: watch::Sender<Progress>,
-}
-
-#[derive(Default)]
-struct Progress {
-    is_listed: bool,
-    is_configured: bool,
-}
-
-impl Progress {
-    fn is_ready(&self) -> bool {
-        self.is_listed && self.is_configured
-    }
+    progress: Progress,
 }
 
 impl Server {
     /// Opens the sockets. Queries wait in them until [`Self::run`].
     pub fn bind(mut options: Options) -> Result<Self, Error> {
+        options.check().map_err(Error::Options)?;
         let own = Vec::from_iter(Some(options.listen.ip()).filter(|address| !address.is_unspecified()));
         let zone = Zone::new(&options.domain, options.ttl, options.pod_names, own)
             .ok_or_else(|| Error::Options(format!("{:?} is not a domain name", options.domain)))?;
@@ -116,7 +106,7 @@ impl Server {
     /// whatever becomes of the API server.
     pub async fn run(self, informers: Informers, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         let Self { shared, sockets } = self;
-        let listed = || shared.progress.send_modify(|progress| progress.is_listed = true);
+        let listed = || shared.progress.complete(Step::Listed);
         tokio::select! {
             outcome = net::serve(shared.clone(), sockets, shutdown) => {
                 outcome.map_err(|cause| Error::Socket(shared.options.listen, cause))
@@ -140,13 +130,13 @@ pub struct Status(Arc<Shared>);
 impl Status {
     /// Whether it has had the first lists and its configuration.
     pub fn is_ready(&self) -> bool {
-        self.0.progress.borrow().is_ready()
+        self.0.progress.is_ready()
     }
 
     /// Waits until it [is ready](Self::is_ready).
     pub async fn ready(&self) {
-        // The sender lives as long as `self`.
-        let _ = self.0.progress.subscribe().wait_for(Progress::is_ready).await;
+        self.0.progress.wait_for(Step::Listed).await;
+        self.0.progress.wait_for(Step::Configured).await;
     }
 
     /// Appends its metrics in the OpenMetrics text format, as `Manager::extra_metrics` takes them.

@@ -60,6 +60,24 @@ pub enum ConfigSource {
     },
 }
 
+impl Options {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let complaint = match self {
+            // RFC 2181 has a client read any more as zero.
+            Self { ttl: 0x8000_0000.., .. } => "the TTL must be at most 2147483647 seconds",
+            Self { tcp_connections: 0, .. } => "the limit of TCP connections must be at least 1",
+            Self { tcp_idle, .. } if tcp_idle.is_zero() || *tcp_idle > Duration::from_secs(86400) => {
+                "the idle time of TCP connections must be above zero and at most a day"
+            }
+            Self { config: Some(ConfigSource::Folder { period: Duration::ZERO, .. }), .. } => {
+                "the period of reading the configuration must be above zero"
+            }
+            _ => return Ok(()),
+        };
+        Err(complaint.into())
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {

@@ -1,10 +1,10 @@
 //! From a query to its reply. It does no I/O: what needs an upstream is handed back, to be finished elsewhere.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::net::IpAddr;
 
 use crate::{
     forward::Forwarder,
-    records::{Found, Host, Port, Records, Zone},
+    records::{Found, Port, Records, Zone},
     wire::{Answer, CLASS_IN, Data, Name, Query, Question, Reply, Section, Soa, Transport, code, flag, kind},
 };
 
@@ -131,20 +131,19 @@ impl<'a> Responder<'a> {
     }
 
     fn services(self, name: &'a [u8], ports: &'a [Port], reply: &mut Reply<'a>) {
-        let (ttl, mut hosts) = (self.zone.ttl, BTreeMap::<_, Vec<_>>::new());
+        let ttl = self.zone.ttl;
         // As CoreDNS does, a hundred is shared among all pairs of an address and a port.
         let weight = (100 / ports.iter().map(|port| port.host.addresses.len()).sum::<usize>().max(1)).max(1) as u16;
-        for Port { number, host, .. } in rotated(ports) {
-            // The same number may be there for TCP and for UDP.
-            let numbers = hosts.entry(&**host).or_default();
-            if !numbers.contains(number) {
-                numbers.push(*number);
-                if !reply.add(Section::Answer, name, ttl, Data::Service { weight, port: *number, target: &host.name }) {
-                    return;
-                }
+        for (_, Port { number, host, .. }) in
+            rotated_with_places(ports).filter(|(place, port)| !port.repeats_record(*place))
+        {
+            if !reply.add(Section::Answer, name, ttl, Data::Service { weight, port: *number, target: &host.name }) {
+                return;
             }
         }
-        hosts.into_keys().for_each(|host: &Host| reply.add_extras(&host.name, ttl, as_data(&host.addresses)));
+        for (_, Port { host, .. }) in ports.iter().enumerate().filter(|(place, port)| !port.repeats_host(*place)) {
+            reply.add_extras(&host.name, ttl, as_data(&host.addresses));
+        }
     }
 
     fn soa(self) -> Data<'a> {
@@ -164,6 +163,10 @@ fn relay<'a>(query: &Query, name: &[u8], asked: Option<Asked<'a>>, reply: &mut R
         // The upstream has failed, or the alias has changed meanwhile.
         Some(_) => return Ok(code::SERVER_FAILURE),
     };
+    // An upstream's refusal of a target is no refusal of the alias, which is ours.
+    if name != query.name() && !matches!(answer.code, code::NO_ERROR | code::NO_SUCH_NAME) {
+        return Ok(code::SERVER_FAILURE);
+    }
     let may_vouch = name == query.name() && (query.wants_dnssec() || query.flags & flag::AUTHENTIC_DATA != 0);
     reply.set(if answer.is_authentic && may_vouch { flag::AUTHENTIC_DATA } else { 0 });
     let age = answer.received.elapsed().as_secs().try_into().unwrap_or(u32::MAX);
@@ -183,8 +186,12 @@ fn relay<'a>(query: &Query, name: &[u8], asked: Option<Asked<'a>>, reply: &mut R
 
 /// Many clients use only the first record.
 fn rotated<T>(records: &[T]) -> impl Iterator<Item = &T> {
-    let (late, early) = records.split_at(if records.len() > 1 { fastrand::usize(..records.len()) } else { 0 });
-    early.iter().chain(late)
+    rotated_with_places(records).map(|(_, record)| record)
+}
+
+fn rotated_with_places<T>(records: &[T]) -> impl Iterator<Item = (usize, &T)> {
+    let first = if records.len() > 1 { fastrand::usize(..records.len()) } else { 0 };
+    (first..records.len()).chain(0..first).map(|place| (place, &records[place]))
 }
 
 fn as_data(addresses: &[IpAddr]) -> impl Iterator<Item = Data<'_>> {

@@ -15,7 +15,7 @@ use tokio::{
 };
 pub use upstreams::{InvalidUpstream, upstreams};
 
-use crate::{ConfigSource, Error, Shared, wire::Name};
+use crate::{ConfigSource, Error, Shared, progress::Step, wire::Name};
 
 /// A server's name that did not resolve may do so later.
 const RETRY: Duration = Duration::from_secs(10);
@@ -75,7 +75,7 @@ impl Applier<'_> {
             self.shared.telemetry.refused_configurations.inc();
         }
         self.complaint = complaint;
-        self.shared.progress.send_modify(|progress| progress.is_configured = true);
+        self.shared.progress.complete(Step::Configured);
     }
 
     async fn try_to_apply(&mut self, source: &str, keys: Result<Keys, String>) -> Result<(), String> {

@@ -33,7 +33,7 @@ pub(super) async fn read(shared: &Shared, keys: &Keys) -> Result<Routes, String>
         Routes::from([(Name::root(), if upstreams.is_empty() { shared.options.upstreams.clone() } else { upstreams })]);
     for (domain, servers) in stubs {
         let refusal = |why: &str| format!("{STUB_DOMAINS}: {domain:?} {why}");
-        let name = host_name(&domain).ok_or_else(|| refusal("is not a domain name"))?;
+        let name = Name::parse_host(&domain).ok_or_else(|| refusal("is not a domain name"))?;
         if shared.zone.apex.prefix_of(&name).is_some() {
             return Err(refusal("is in the cluster's domain, which is never forwarded"));
         }
@@ -56,7 +56,9 @@ pub(super) fn check_loops(shared: &Shared, routes: &Routes) -> Result<(), String
     let own = shared.options.listen;
     let is_own = |server: &&SocketAddr| {
         let is_covered = own.ip().is_unspecified() && server.ip().is_loopback() && (own.is_ipv6() || server.is_ipv4());
-        **server == own || is_covered && server.port() == own.port()
+        // What is sent to the unspecified address arrives on loopback.
+        let is_local = server.ip().is_unspecified() && (own.ip().is_unspecified() || own.ip().is_loopback());
+        server.port() == own.port() && (server.ip() == own.ip() || is_covered || is_local)
     };
     let looping = routes.values().flatten().find(is_own);
     looping.map_or(Ok(()), |server| {
@@ -75,20 +77,12 @@ async fn addresses_of(shared: &Shared, server: &str) -> Result<Vec<SocketAddr>, 
     if let Some(address) = address(server) {
         return Ok(vec![address]);
     }
-    let name = host_name(server).ok_or("is neither an IP address, with or without a port, nor a name without one")?;
+    let name =
+        Name::parse_host(server).ok_or("is neither an IP address, with or without a port, nor a name without one")?;
     let found = net::look_up(shared, &name).await;
     if found.is_empty() {
         Err("has no address")
     } else {
         Ok(found.into_iter().map(|address| (address, PORT).into()).collect())
     }
-}
-
-fn host_name(text: &str) -> Option<Name> {
-    let is_plain = |label: &str| {
-        label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-    };
-    Name::parse(text).filter(|_| text.split('.').all(is_plain))
 }

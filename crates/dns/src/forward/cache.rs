@@ -54,3 +54,34 @@ fn lifetime(question: &Question, answer: &Answer) -> Option<Duration> {
     let seconds = answer.records.iter().map(|record| record.ttl).min().filter(|seconds| is_kept && *seconds > 0)?;
     Some(Duration::from_secs(seconds.into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::{Name, Read, flag};
+
+    /// One record of a private type, with this much data.
+    fn entry(number: usize, bytes: u16) -> (Question, Arc<Answer>) {
+        let name = Name::parse(&format!("n{number}.test")).unwrap();
+        let question = Question { name, kind: 65280, dnssec_ok: false, checking_disabled: false };
+        let mut packet = question.write(0, false);
+        packet[2..8].copy_from_slice([flag::RESPONSE, 1, 1].map(u16::to_be_bytes).as_flattened());
+        packet.extend([0xc00c, question.kind, 1, 0, 3600, bytes].map(u16::to_be_bytes).as_flattened());
+        packet.extend(vec![0; bytes.into()]);
+        let Some(Read::Whole(answer)) = question.read_reply(0, &packet, 3600) else { panic!("unreadable") };
+        (question, answer.into())
+    }
+
+    #[test]
+    fn the_least_used_answers_make_room() {
+        for (bytes, most) in [(1, MAX_ENTRIES), (60_000, MAX_BYTES / entry(100, 60_000).1.size())] {
+            let (mut cache, popular) = (Cache::default(), entry(0, bytes).0);
+            for (question, answer) in (0..most + 10).map(|number| entry(number, bytes)) {
+                cache.put(&question, &answer);
+                assert!(cache.get(&popular).is_some());
+            }
+            assert_eq!(cache.len(), most);
+            assert!(cache.get(&entry(1, bytes).0).is_none());
+        }
+    }
+}

@@ -68,7 +68,13 @@ impl Route {
                         silent.truncate(place);
                         return Some(answer);
                     }
-                    Ok(answer) => refusal = Some(answer),
+                    Ok(answer) => {
+                        // A forwarder in a loop may lose patience before we do.
+                        if answer.code == code::SERVER_FAILURE {
+                            server.probe(&self.domain);
+                        }
+                        refusal = Some(answer);
+                    }
                     Err(cause) => server.fail(&cause),
                 }
                 silent.remove(place);

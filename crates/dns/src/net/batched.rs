@@ -84,11 +84,11 @@ impl Outbox {
         Self { headers: headers(own, capacity), clients: Vec::with_capacity(capacity) }
     }
 
-    /// Sends a reply along each path. One that cannot be sent at once is dropped, as the network might.
+    /// Sends a reply along each path, of a batch at most. One that cannot be sent at once is dropped, as the network might.
     pub(super) fn send(&mut self, socket: &UdpSocket, paths: &[Path], replies: &[Vec<u8>]) {
         self.clients.clear();
         self.clients.extend(paths.iter().map(|path| Some(path.client.into())));
-        let slices: Vec<_> = replies.iter().take(paths.len()).map(|reply| [IoSlice::new(reply)]).collect();
+        let slices: [_; BATCH] = std::array::from_fn(|at| [IoSlice::new(replies.get(at).map_or(&[], Vec::as_slice))]);
         let mut done = 0;
         while let Some(&Path { own, .. }) = paths.get(done) {
             // One call has one source.

@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::{
     Shared,
     forward::{Flight, Outcome, Resolution},
+    progress::Step,
     records::Records,
     respond::Responder,
     wire::{Answer, Name, Query, Question, Read, Section, Transport, Unreadable, kind},
@@ -57,7 +58,7 @@ pub(super) struct Handler<'a> {
 impl<'a> Handler<'a> {
     pub(super) fn new(shared: &'a Shared) -> Self {
         // In this order, since the records are published first.
-        let is_ready = shared.progress.borrow().is_ready();
+        let is_ready = shared.progress.is_ready();
         Self { shared, records: shared.records.load(), is_ready }
     }
 
@@ -131,7 +132,7 @@ impl Deferred {
 
 /// The addresses that a client would be given for a name. The system's resolver is never asked.
 pub(crate) async fn look_up(shared: &Shared, name: &Name) -> Vec<IpAddr> {
-    let _ = shared.progress.subscribe().wait_for(|progress| progress.is_listed).await;
+    shared.progress.wait_for(Step::Listed).await;
     let mut addresses = Vec::new();
     for kind in [kind::A, kind::AAAA] {
         let question = Question { name: name.clone(), kind, dnssec_ok: false, checking_disabled: false };

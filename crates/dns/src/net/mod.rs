@@ -1,13 +1,13 @@
 //! The sockets. UDP has threads of its own, so that nothing else in the process can delay it.
 
 #[cfg(target_os = "linux")]
-#[path = "batched.rs"]
-mod datagrams;
-#[cfg(not(target_os = "linux"))]
-#[path = "portable.rs"]
-mod datagrams;
+mod batched;
 mod handle;
+#[cfg(any(test, not(target_os = "linux")))]
+mod portable;
 mod tcp;
+#[cfg(test)]
+mod tests;
 mod udp;
 
 use std::{
@@ -17,7 +17,11 @@ use std::{
     time::Duration,
 };
 
+#[cfg(target_os = "linux")]
+use batched as datagrams;
 pub(crate) use handle::{Waiters, look_up};
+#[cfg(not(target_os = "linux"))]
+use portable as datagrams;
 use tokio::{sync::watch, time::timeout};
 
 use crate::Shared;

@@ -6,7 +6,6 @@ use std::{
 };
 
 use super::Path;
-use crate::wire::MAX_UDP_BYTES;
 
 pub(super) const BATCH: usize = 1;
 
@@ -21,7 +20,8 @@ pub(super) struct Inbox(Vec<u8>);
 
 impl Inbox {
     pub(super) fn new(_: SocketAddr) -> Self {
-        Self(vec![0; MAX_UDP_BYTES])
+        // On Windows a datagram that does not fit is an error of the socket.
+        Self(vec![0; u16::MAX.into()])
     }
 
     pub(super) fn receive(&mut self, socket: &UdpSocket) -> io::Result<impl Iterator<Item = (Path, &[u8])> + use<'_>> {

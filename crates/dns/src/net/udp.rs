@@ -42,6 +42,15 @@ pub(super) struct Threads {
     ends: mpsc::UnboundedReceiver<()>,
 }
 
+/// Tells of its thread's end, even by a panic.
+struct Ended(mpsc::UnboundedSender<()>);
+
+impl Drop for Ended {
+    fn drop(&mut self) {
+        let _ = self.0.send(());
+    }
+}
+
 struct Worker {
     shared: Arc<Shared>,
     socket: UdpSocket,
@@ -54,13 +63,13 @@ impl Threads {
         let threads =
             Self { worker: Arc::new(Worker { shared: shared.clone(), socket, is_stopping: false.into() }), ends };
         for _ in 0..(thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS) {
-            let (worker, runtime, ended) = (threads.worker.clone(), Handle::current(), ended.clone());
+            let (worker, runtime, ended) = (threads.worker.clone(), Handle::current(), Ended(ended.clone()));
             thread::Builder::new().name("dns".into()).spawn(move || {
                 let _entered = runtime.enter();
                 if let Err(cause) = worker.serve() {
                     tracing::error!("cannot read a query: {cause}");
                 }
-                let _ = ended.send(());
+                drop(ended);
             })?;
         }
         Ok(threads)

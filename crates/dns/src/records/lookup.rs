@@ -11,6 +11,9 @@ use crate::{
     wire::{Name, labels, split_label, suffixes},
 };
 
+/// Eight groups of four digits, and what is between them.
+const MAX_ADDRESS_BYTES: usize = 39;
+
 pub(crate) enum Found<'a> {
     /// Nothing is at the name or below it.
     Nothing,
@@ -35,6 +38,9 @@ impl Records {
             return Some((&zone.apex, self.in_cluster(zone, name, prefix)));
         }
         [(&zone.reverse_v4, false), (&zone.reverse_v6, true)].into_iter().find_map(|(apex, is_v6)| {
+            if name == &**apex {
+                return Some((apex, Found::Apex));
+            }
             let found = addresses_below(apex.prefix_of(name)?, is_v6).map(|range| self.reverse(range));
             Some((apex, found.unwrap_or(Found::Nothing)))
         })
@@ -71,7 +77,8 @@ impl Records {
             [b"pod"] => parent_if(zone.pods != PodNames::Disabled),
             [b"pod", namespace] => parent_if(self.has_pod_names(zone, namespace)),
             [b"pod", namespace, label] => {
-                let is_held = |address: &IpAddr| self.pods.contains_key(&(*address, namespace.into()));
+                let is_held =
+                    |address: &IpAddr| self.pods.get(namespace).is_some_and(|held| held.contains_key(address));
                 let address = undashed(label).filter(|_| self.has_pod_names(zone, namespace));
                 address
                     .filter(|address| zone.pods == PodNames::Insecure || is_held(address))
@@ -106,7 +113,7 @@ impl Records {
         match zone.pods {
             PodNames::Disabled => false,
             PodNames::Insecure => self.namespaces.contains_key(namespace),
-            PodNames::Verified => self.pod_namespaces.contains_key(namespace),
+            PodNames::Verified => self.pods.contains_key(namespace),
         }
     }
 
@@ -138,6 +145,10 @@ fn addresses_below(prefix: &[u8], is_v6: bool) -> Option<[IpAddr; 2]> {
 }
 
 fn undashed(label: &[u8]) -> Option<IpAddr> {
-    let label = str::from_utf8(label).ok().filter(|label| !label.contains(['.', ':']))?;
-    [".", ":"].into_iter().find_map(|separator| label.replace('-', separator).parse().ok())
+    let mut room = [0; MAX_ADDRESS_BYTES];
+    let text = room.get_mut(..label.len()).filter(|_| !label.iter().any(|byte| b".:".contains(byte)))?;
+    [b'.', b':'].into_iter().find_map(|separator| {
+        text.iter_mut().zip(label).for_each(|(place, &byte)| *place = if byte == b'-' { separator } else { byte });
+        str::from_utf8(text).ok()?.parse().ok()
+    })
 }

@@ -14,8 +14,8 @@ use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 pub(crate) use follow::follow;
 use imbl::{HashMap, OrdSet};
 pub(crate) use lookup::Found;
+pub(crate) use service::Port;
 use service::Service;
-pub(crate) use service::{Host, Port};
 pub(crate) use zone::Zone;
 
 use crate::wire::Name;
@@ -28,10 +28,8 @@ pub(crate) struct Records {
     /// By label, with how many things show that each exists: its own object, and its Services.
     namespaces: HashMap<Box<[u8]>, usize>,
     pointers: OrdSet<Pointer>,
-    /// How many Pods of a namespace have an address. It is filled only if Pod names are verified.
-    pods: HashMap<(IpAddr, Box<[u8]>), usize>,
-    /// How many addresses `pods` has in each namespace.
-    pod_namespaces: HashMap<Box<[u8]>, usize>,
+    /// By namespace, how many Pods have each address. It is filled only if Pod names are verified.
+    pods: HashMap<Box<[u8]>, HashMap<IpAddr, usize>>,
 }
 
 /// A reverse record. Those of cluster IPs sort first, and hide those of endpoints.
@@ -72,8 +70,11 @@ impl Records {
     }
 
     fn count_pod(&mut self, namespace: &str, address: IpAddr, is_added: bool) {
-        count(&mut self.pods, (address, namespace.as_bytes().into()), is_added);
-        count(&mut self.pod_namespaces, namespace.as_bytes().into(), is_added);
+        let addresses = self.pods.entry(namespace.as_bytes().into()).or_default();
+        count(addresses, address, is_added);
+        if addresses.is_empty() {
+            self.pods.remove(namespace.as_bytes());
+        }
     }
 }
 

@@ -33,12 +33,28 @@ pub(crate) struct Host {
 }
 
 /// One SRV record.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq)]
 pub(crate) struct Port {
     /// `_name._protocol` and the Service's name. A port with no name has none. Ports are in order of this.
     pub(super) name: Option<Name>,
     pub(crate) number: u16,
     pub(crate) host: Arc<Host>,
+    /// How many places back the same host last was, and the same host with the same number, as for TCP and UDP.
+    /// Zero is never. With these a reply leaves out repeats from any run of ports, and needs no set to do so.
+    since_host: u32,
+    since_record: u32,
+}
+
+impl Port {
+    /// Whether one of the `earlier` ports just before it has its host.
+    pub(crate) fn repeats_host(&self, earlier: usize) -> bool {
+        (1..=earlier).contains(&(self.since_host as usize))
+    }
+
+    /// Whether one of the `earlier` ports just before it makes the same record.
+    pub(crate) fn repeats_record(&self, earlier: usize) -> bool {
+        (1..=earlier).contains(&(self.since_record as usize))
+    }
 }
 
 impl Service {
@@ -70,11 +86,7 @@ impl Service {
         let mut offer = |given: &objects::List<objects::Port>, hosts: &mut dyn Iterator<Item = &Arc<Host>>| {
             let named: Vec<_> = given.iter().flatten().filter_map(|given| port(name, given, complain)).collect();
             for host in hosts {
-                ports.extend(named.iter().map(|(name, number)| Port {
-                    name: name.clone(),
-                    number: *number,
-                    host: host.clone(),
-                }));
+                ports.extend(named.iter().map(|(name, number)| (name.clone(), *number, host.clone())));
             }
         };
         if is_headless {
@@ -84,7 +96,7 @@ impl Service {
         } else {
             offer(&spec.ports, &mut [&own].into_iter());
         }
-        Some(Self::Addressed { own, is_headless, hosts, ports: ports.into_iter().collect() })
+        Some(Self::Addressed { own, is_headless, hosts, ports: with_repeats(&ports) })
     }
 
     pub(super) fn pointers(&self) -> impl Iterator<Item = Pointer> {
@@ -101,6 +113,16 @@ impl Service {
 
 pub(super) fn find<'a>(hosts: &'a [Arc<Host>], name: &[u8]) -> Option<&'a Arc<Host>> {
     hosts.binary_search_by(|host| (*host.name).cmp(name)).ok().map(|at| &hosts[at])
+}
+
+fn with_repeats(ports: &BTreeSet<(Option<Name>, u16, Arc<Host>)>) -> Box<[Port]> {
+    let mut last = BTreeMap::new();
+    let ports = ports.iter().zip(0..).map(|((name, number, host), place)| {
+        let mut since = |number| last.insert((Arc::as_ptr(host), number), place).map_or(0, |last| place - last);
+        let (since_host, since_record) = (since(None), since(Some(*number)));
+        Port { name: name.clone(), number: *number, host: host.clone(), since_host, since_record }
+    });
+    ports.collect()
 }
 
 /// The ready hosts, and the names of those in each slice.

@@ -22,7 +22,7 @@ pub(crate) struct Zone {
 impl Zone {
     /// `None` if the domain is not a name, or leaves no room below it.
     pub(crate) fn new(domain: &str, ttl: u32, pods: PodNames, own_addresses: Vec<IpAddr>) -> Option<Self> {
-        let apex = Name::parse(domain)?;
+        let apex = Name::parse_host(domain)?;
         Some(Self {
             server: apex.below(["ns", "dns"])?,
             mailbox: apex.below(["hostmaster"])?,

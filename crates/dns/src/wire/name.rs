@@ -19,6 +19,14 @@ impl Name {
         Self::root().below(text.strip_suffix('.').unwrap_or(text).split('.'))
     }
 
+    /// As [`Self::parse`], but only of letters, digits, and dashes within a label.
+    pub(crate) fn parse_host(text: &str) -> Option<Self> {
+        let is_plain = |label: &str| {
+            label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') && label.trim_matches('-') == label
+        };
+        Self::parse(text).filter(|_| text.split('.').all(is_plain))
+    }
+
     /// `name` must be valid, as that of a query is.
     pub(crate) fn from_wire(name: &[u8]) -> Self {
         Self(name.to_ascii_lowercase().into())

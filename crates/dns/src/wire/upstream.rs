@@ -66,14 +66,16 @@ impl Question {
             return None;
         }
         let mut code = flags & 0xf;
-        if code == code::FORMAT_ERROR {
-            return Some(Read::NotUnderstood);
-        }
-        if questions != 1
-            || !input.plain_name()?.eq_ignore_ascii_case(&self.name)
-            || input.words()? != [self.kind, CLASS_IN]
+        // A server that could not read the question cannot repeat it.
+        if (code, questions) != (code::FORMAT_ERROR, 0)
+            && (questions != 1
+                || !input.plain_name()?.eq_ignore_ascii_case(&self.name)
+                || input.words()? != [self.kind, CLASS_IN])
         {
             return None;
+        }
+        if code == code::FORMAT_ERROR {
+            return Some(Read::NotUnderstood);
         }
         if flags & flag::TRUNCATED != 0 {
             return Some(Read::Truncated);
@@ -129,7 +131,9 @@ impl Record {
         data.extend_from_slice(sent.take(before)?);
         (0..names).try_for_each(|_| sent.expand_name(packet, &mut data))?;
         let is_sound = match kind {
-            kind::NS | kind::CNAME | kind::PTR => sent.0.is_empty(),
+            kind::A if class == CLASS_IN => sent.0.len() == 4,
+            kind::AAAA if class == CLASS_IN => sent.0.len() == 16,
+            kind::NS | kind::CNAME | kind::PTR | kind::MX | kind::SRV => sent.0.is_empty(),
             kind::SOA => sent.0.len() == 20,
             _ => true,
         };

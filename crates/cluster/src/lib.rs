@@ -15,6 +15,7 @@
 //! For tests, [`testing`] adds users, waits, faults and forks.
 
 mod credentials;
+mod dns;
 mod manifests;
 mod options;
 pub mod testing;
@@ -28,16 +29,18 @@ use std::{
 };
 
 pub use coracle_apiserver::{
-    AdmissionPlugins, Authentication, Authorization, DescribedSchemas, InvalidRange, InvalidRoute, InvalidTokenFile, ServiceRanges,
-    ServiceRoute, UnknownPlugin,
+    AdmissionPlugins, Authentication, Authorization, DescribedSchemas, InvalidRange, InvalidRoute, InvalidTokenFile,
+    ServiceRanges, ServiceRoute, UnknownPlugin,
 };
 use coracle_apiserver::{ApiServer, Caller};
 use coracle_client::Client;
 pub use coracle_controllers::{Selection as Controllers, UnknownController};
+pub use coracle_dns::{ConfigSource as DnsConfigSource, Options as DnsOptions, PodNames};
 use coracle_runtime::{Manager, RunError};
 use coracle_store::Folder;
 pub use coracle_store::HistoryLimits;
 use credentials::{ADMINISTRATOR, Credentials};
+use dns::Dns;
 pub use manifests::Manifests;
 pub use options::{Options, Store};
 use tokio::net::TcpListener;
@@ -70,6 +73,7 @@ pub struct Cluster {
     credentials: Arc<Credentials>,
     stopping: CancellationToken,
     controllers: Option<AbortOnDropHandle<Result<(), RunError>>>,
+    dns: Option<Dns>,
     serving: AbortOnDropHandle<()>,
     server: ApiServer,
     published: Option<Published>,
@@ -88,7 +92,7 @@ impl Drop for Published {
 }
 
 impl Cluster {
-    /// Returns once the cluster answers and its manifests are loaded. It needs a Tokio runtime.
+    /// Returns once the cluster answers, its manifests are loaded, and any DNS is ready. It needs a Tokio runtime.
     pub async fn start(options: Options) -> Result<Self, Error> {
         let controllers = options.running_controllers()?;
         let folder = options.folder.as_deref().map(Folder::lock).transpose().map_err(Error::new)?;
@@ -99,12 +103,14 @@ impl Cluster {
             removed.map_err(|cause| Error::file("remove", &path, cause))?;
         }
         let (listener, address) = listen(options.listen).await?;
+        let dns = dns::bind(options.dns.as_ref())?;
         let credentials = Credentials::new(&options, folder.as_ref(), address.ip())?;
         let mut settings = options.for_server(folder.as_ref(), address)?;
         credentials.configure(&mut settings);
         let server = ApiServer::start(settings).await.map_err(Error::new)?;
         let mut cluster = Self::run(server, listener, address, credentials.into(), controllers)?;
         options.manifests.load(&cluster.client).await?;
+        cluster.serve_dns(dns).await?;
         if let Some(folder) = folder {
             let path = folder.path().join(KUBECONFIG);
             folder
@@ -118,10 +124,22 @@ impl Cluster {
     /// A cluster in memory that shares this one's objects and certificates. It needs none of this one's tasks.
     async fn fork(&self, options: &Options) -> Result<Self, Error> {
         let (listener, address) = listen(options.listen).await?;
+        let dns = dns::bind(options.dns.as_ref())?;
         let mut settings = options.for_server(None, address)?;
         self.credentials.configure(&mut settings);
         let server = self.server.fork(settings).await.map_err(Error::new)?;
-        Self::run(server, listener, address, self.credentials.clone(), options.running_controllers()?)
+        let mut fork = Self::run(server, listener, address, self.credentials.clone(), options.running_controllers()?)?;
+        fork.serve_dns(dns).await?;
+        Ok(fork)
+    }
+
+    /// Returns once every Service that exists by now has its records.
+    async fn serve_dns(&mut self, server: Option<coracle_dns::Server>) -> Result<(), Error> {
+        if let Some(server) = server {
+            let client = Client::from_service(self.server.service(Caller::administrator("system:kube-dns")));
+            self.dns = Some(Dns::start(server, client, self.stopping.clone()).await?);
+        }
+        Ok(())
     }
 
     /// Sets the listener and the controllers going, and waits for neither.
@@ -153,6 +171,7 @@ impl Cluster {
             serving: AbortOnDropHandle::new(tokio::spawn(serving)),
             controllers: Some(AbortOnDropHandle::new(tokio::spawn(controlling))),
             server,
+            dns: None,
             published: None,
         })
     }
@@ -167,6 +186,11 @@ impl Cluster {
         &self.url
     }
 
+    /// Where it serves DNS, over UDP and TCP, if [`Options::dns`] asks for that.
+    pub fn dns_address(&self) -> Option<SocketAddr> {
+        self.dns.as_ref().map(|dns| dns.address)
+    }
+
     /// An administrator's kubeconfig, with the credentials inline.
     pub fn kubeconfig(&self) -> &str {
         &self.kubeconfig
@@ -177,13 +201,12 @@ impl Cluster {
         self.published.as_ref().map(|published| &*published.path)
     }
 
-    /// Resolves only if the controllers stop by themselves, which is a bug.
+    /// Resolves only if the controllers or DNS stop by themselves, which is a bug.
     pub async fn failure(&mut self) -> Error {
-        let Some(controllers) = &mut self.controllers else { return std::future::pending().await };
-        let cause =
-            controllers.await.map_or_else(|panic| Some(panic.to_string()), |ended| Some(ended.err()?.to_string()));
-        self.controllers = None;
-        Error(format!("the controllers stopped: {}", cause.unwrap_or_default()))
+        tokio::select! {
+            failure = end_of("the controllers", &mut self.controllers) => failure,
+            Some(failure) = async { Some(self.dns.as_mut()?.failure().await) } => failure,
+        }
     }
 
     /// Ends watches, gives requests under way half a second, and closes the store.
@@ -193,9 +216,20 @@ impl Cluster {
         if let Some(controllers) = self.controllers.take() {
             let _ = controllers.await;
         }
+        if let Some(dns) = self.dns.take() {
+            dns.finish().await;
+        }
         self.server.end_watches();
         let _ = (&mut self.serving).await;
     }
+}
+
+/// Why a task that should run for ever has ended. It says so once.
+async fn end_of<E: fmt::Display>(name: &str, task: &mut Option<AbortOnDropHandle<Result<(), E>>>) -> Error {
+    let Some(running) = task else { return std::future::pending().await };
+    let cause = running.await.map_or_else(|panic| Some(panic.to_string()), |ended| Some(ended.err()?.to_string()));
+    *task = None;
+    Error(format!("{name} stopped: {}", cause.unwrap_or_default()))
 }
 
 /// Also returns where a client finds it.
@@ -209,6 +243,9 @@ fn cannot_listen(address: SocketAddr, cause: &io::Error) -> Error {
     Error(match cause.kind() {
         io::ErrorKind::AddrInUse => {
             format!("{address} is in use; stop what listens there, or listen elsewhere (port 0 picks a free one)")
+        }
+        io::ErrorKind::PermissionDenied if address.port() < 1024 => {
+            format!("port {} needs privilege; grant CAP_NET_BIND_SERVICE, or use a port from 1024 up", address.port())
         }
         _ => format!("cannot listen on {address}: {cause}; choose another address"),
     })

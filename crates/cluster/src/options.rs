@@ -8,8 +8,8 @@ use coracle_controllers::Controller;
 use coracle_store::Folder;
 
 use crate::{
-    AdmissionPlugins, Authentication, Authorization, Controllers, DescribedSchemas, Error, HistoryLimits, Manifests,
-    ServiceRanges, ServiceRoute,
+    AdmissionPlugins, Authentication, Authorization, Controllers, DescribedSchemas, DnsOptions, Error, HistoryLimits,
+    Manifests, ServiceRanges, ServiceRoute,
 };
 
 /// How a cluster runs. The default is in memory, on a free loopback port, with every controller and no file.
@@ -48,6 +48,8 @@ pub struct Options {
     pub manifests: Manifests,
     /// Whether administrators can inject faults, read the record of requests and advance the clock.
     pub test_controls: bool,
+    /// Cluster DNS, if it is to be served too.
+    pub dns: Option<DnsOptions>,
 }
 
 /// Where a cluster keeps its objects.
@@ -82,6 +84,7 @@ impl Default for Options {
             descriptions: server.descriptions,
             manifests: Manifests::default(),
             test_controls: server.test_controls,
+            dns: None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The `coracle` command. It parses flags and wires the libraries together.
 
 mod descriptions;
+mod dns;
 mod envtest;
 mod flags;
 mod folders;
@@ -16,6 +17,8 @@ mod up;
 use std::{process::ExitCode, time::Instant};
 
 use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -26,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Arguments {
     /// The least severe messages to print: off, error, warn, info, debug or trace
     #[arg(long, global = true, env = "CORACLE_LOG", default_value = "warn", value_name = "LEVEL")]
-    log: tracing::level_filters::LevelFilter,
+    log: LevelFilter,
     #[command(subcommand)]
     command: Command,
 }
@@ -39,6 +42,7 @@ enum Command {
     Tree(inspect::tree::Tree),
     Why(inspect::why::Why),
     Gc(gc::Gc),
+    Dns(dns::Dns),
     #[command(name = guardian::COMMAND, hide = true)]
     Guardian(guardian::Guardian),
 }
@@ -48,7 +52,7 @@ fn main() -> ExitCode {
         return code;
     }
     let (started, Arguments { log, command }) = (Instant::now(), plugin::parse());
-    tracing_subscriber::fmt().with_max_level(log).with_target(false).with_writer(std::io::stderr).init();
+    start_logging(log, &command);
     let outcome = match command {
         Command::Up(up) => up.serve(started),
         Command::Run(run) => run.execute(),
@@ -56,6 +60,7 @@ fn main() -> ExitCode {
         Command::Tree(tree) => tree.show(),
         Command::Why(why) => why.explain(),
         Command::Gc(gc) => gc.collect(),
+        Command::Dns(dns) => dns.serve(),
         Command::Guardian(guardian) => guardian.watch(),
     };
     outcome.unwrap_or_else(|error| {
@@ -64,10 +69,23 @@ fn main() -> ExitCode {
     })
 }
 
+fn start_logging(level: LevelFilter, command: &Command) {
+    let filter = match command {
+        Command::Dns(dns) => {
+            Targets::new().with_default(level.max(dns.log_level())).with_target(dns::QUERY_LOG, LevelFilter::INFO)
+        }
+        _ => Targets::new().with_default(level),
+    };
+    let format = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
+    format.with_max_level(LevelFilter::TRACE).finish().with(filter).init();
+}
+
 /// Unlike `eprintln!`, it does not panic if the reader has gone.
 fn complain(message: impl std::fmt::Display) {
     use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "coracle: {message}");
+    // A server's words may be in it.
+    let message = Vec::from_iter(message.to_string().lines().map(|line| coracle_controllers::inspect::safe(line).into_owned()));
+    let _ = writeln!(std::io::stderr(), "coracle: {}", message.join("\n"));
 }
 
 fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {

@@ -11,7 +11,7 @@ use clap::{Args, ValueEnum};
 use coracle_cluster::Cluster;
 use rustix::process::Signal;
 
-use crate::{flags::ClusterFlags, signals::Signals};
+use crate::{dns::BesideApi, flags::ClusterFlags, signals::Signals};
 
 /// Serve a cluster until SIGINT or SIGTERM
 #[derive(Args)]
@@ -35,6 +35,9 @@ pub struct Up {
     test_controls: bool,
 
     #[command(flatten)]
+    dns: BesideApi,
+
+    #[command(flatten)]
     cluster: ClusterFlags,
 }
 
@@ -52,6 +55,7 @@ impl Up {
         options.folder =
             Some(self.dir.or_else(crate::folders::state).context("HOME is not set; give a folder with --dir")?);
         (options.listen, options.test_controls) = (self.listen, self.test_controls);
+        options.dns = self.dns.options()?;
         options.store = match self.store {
             Store::File => coracle_cluster::Store::File,
             Store::Memory => coracle_cluster::Store::Memory,
@@ -77,7 +81,9 @@ impl Up {
 fn announce(cluster: &Cluster, started: Instant) {
     let (url, milliseconds) = (cluster.url(), started.elapsed().as_secs_f64() * 1000.0);
     let path = quoted(cluster.kubeconfig_path().unwrap_or(Path::new("")));
-    let _ = writeln!(std::io::stdout(), "Listening on {url}, ready in {milliseconds:.0} ms\nexport KUBECONFIG={path}");
+    let dns = cluster.dns_address().map(|address| format!("DNS is at {address}\n")).unwrap_or_default();
+    let _ =
+        write!(std::io::stdout(), "Listening on {url}, ready in {milliseconds:.0} ms\nexport KUBECONFIG={path}\n{dns}");
 }
 
 /// As one word for a shell, with nothing in it that a terminal would act on.

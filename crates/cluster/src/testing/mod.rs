@@ -65,7 +65,10 @@ impl TestCluster {
         options.test_controls = true;
         let manifests = std::mem::take(&mut options.manifests);
         let listen = SocketAddr::new(options.listen.ip(), 0);
-        let for_forks = Options { folder: None, store: Store::Memory, listen, ..options.clone() };
+        let mut for_forks = Options { folder: None, store: Store::Memory, listen, ..options.clone() };
+        if let Some(dns) = &mut for_forks.dns {
+            dns.listen.set_port(0);
+        }
         Self::around(Cluster::start(Options { manifests, ..options }).await?, for_forks)
     }
 
@@ -116,6 +119,11 @@ impl TestCluster {
     /// Where it listens, such as `https://127.0.0.1:40123`.
     pub fn url(&self) -> &str {
         self.cluster.url()
+    }
+
+    /// Where it serves DNS, if its options ask for that. A fork has a port of its own.
+    pub fn dns_address(&self) -> Option<SocketAddr> {
+        self.cluster.dns_address()
     }
 
     /// The kubeconfig of `admin`, with the credentials inline.

@@ -44,9 +44,10 @@ impl Probes {
     }
 
     fn answer(&self, path: &str) -> Response<String> {
+        // The last names are those that the manifests of CoreDNS and kube-dns probe.
         let (status, media_type, body) = match path {
-            "/healthz" | "/livez" => (StatusCode::OK, TEXT, "ok".into()),
-            "/readyz" => {
+            "/healthz" | "/livez" | "/health" => (StatusCode::OK, TEXT, "ok".into()),
+            "/readyz" | "/ready" | "/readiness" => {
                 let waiting = self.checks.iter().filter(|(_, is_ready)| !is_ready());
                 match waiting.map(|(name, _)| format!("[-]{name} is not ready\n")).collect::<String>() {
                     lines if lines.is_empty() => (StatusCode::OK, TEXT, "ok".into()),

@@ -1,12 +1,14 @@
 //! Keys, certificates and signed tokens for a Kubernetes cluster. New keys are ECDSA P-256. This crate never touches
 //! the network.
 
+mod certify;
 mod keys;
 mod requests;
 mod tokens;
 
 use std::fmt;
 
+pub use certify::{Certificate, Holder, PrivateKey, PublicKey};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData,
@@ -48,6 +50,7 @@ impl fmt::Debug for Credentials {
 /// A certificate authority that can sign.
 pub struct Authority {
     credentials: Credentials,
+    certificate: CertificateDer<'static>,
     issuer: Issuer<'static, KeyPair>,
     expiry: OffsetDateTime,
 }
@@ -59,17 +62,19 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages.push(KeyUsagePurpose::KeyCertSign);
         let key = new_key()?;
-        let certificate = params.self_signed(&key).map_err(failed)?.pem();
+        let certificate = params.self_signed(&key).map_err(failed)?;
         Ok(Self {
-            credentials: Credentials { certificate, key: key.serialize_pem() },
+            credentials: Credentials { certificate: certificate.pem(), key: key.serialize_pem() },
+            certificate: certificate.into(),
             expiry: params.not_after,
             issuer: Issuer::new(params, key),
         })
     }
 
-    /// Loads an authority whose key is in PKCS#8.
+    /// Loads an authority whose key is in PKCS#8, PKCS#1 or SEC1.
     pub fn load(credentials: Credentials) -> Result<Self, Error> {
-        let key = KeyPair::from_pem(&credentials.key).map_err(|_| failed("the key is not a PKCS#8 key in PEM"))?;
+        let key = pem::parse_many(&credentials.key).unwrap_or_default().iter().find_map(keys::private).flatten();
+        let key = key.ok_or_else(|| failed("the key is not an RSA, P-256, P-384 or Ed25519 private key in PEM"))?;
         let der = CertificateDer::from_pem_slice(credentials.certificate.as_bytes())
             .map_err(|_| failed("the certificate is not in PEM"))?;
         let (_, certificate) = x509_parser::parse_x509_certificate(&der).map_err(failed)?;
@@ -80,7 +85,7 @@ impl Authority {
             return Err(failed("the certificate has expired, or is not valid yet"));
         }
         let expiry = certificate.validity().not_after.to_datetime();
-        Ok(Self { issuer: Issuer::from_ca_cert_der(&der, key).map_err(failed)?, credentials, expiry })
+        Ok(Self { issuer: Issuer::from_ca_cert_der(&der, key).map_err(failed)?, certificate: der, credentials, expiry })
     }
 
     /// Its own certificate and key.

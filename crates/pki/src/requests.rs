@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{
-    CertificateParams, DistinguishedName, ExtendedKeyUsagePurpose, IsCa, KeyIdMethod, KeyUsagePurpose, SanType,
-    SerialNumber, SigningKey,
+    CertificateParams, DistinguishedName, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod, KeyPair, KeyUsagePurpose,
+    PublicKeyData, SanType, SerialNumber, SigningKey,
 };
 use ring::{
     digest::{SHA256, digest},
@@ -155,19 +155,12 @@ impl Authority {
         params.not_before = now - BACKDATING;
         let start = if lifetime < SHORT_LIFETIME { now } else { params.not_before };
         params.not_after = self.expiry.min(start + lifetime);
-        let serial: [u8; 16] = ring::rand::generate(&SystemRandom::new()).map_err(failed)?.expose();
-        params.serial_number = Some(SerialNumber::from_slice(&serial));
         params.subject_alt_names = request.alternative_names().map_err(failed)?;
-        params.key_identifier_method =
-            KeyIdMethod::PreSpecified(digest(&SHA256, &request.public_key).as_ref()[..20].into());
-        (params.is_ca, params.use_authority_key_identifier_extension) = (IsCa::ExplicitNoCa, true);
         if request.subject == sequence(&[]) {
             // That makes the alternative names critical.
             params.distinguished_name = DistinguishedName::new();
         }
-        let draft = params.signed_by(self.issuer.key(), &self.issuer).map_err(failed)?;
-        let block = Pem::new(CERTIFICATE, self.reissue(draft.der(), request)?);
-        Ok(pem::encode_config(&block, EncodeConfig::new().set_line_ending(LineEnding::LF)))
+        self.issue_for(params, Some(&request.subject), &request.public_key)
     }
 
     /// Issues a client certificate, valid for a year, for a user in any number of groups.
@@ -188,21 +181,58 @@ impl Authority {
             });
         });
         let key = crate::new_key()?;
-        let public_key = rcgen::PublicKeyData::subject_public_key_info(&key);
+        let public_key = key.subject_public_key_info();
         let request = SigningRequest { subject, public_key, ..SigningRequest::default() };
         let certificate = self.sign(&request, &["digital signature", "client auth"], std::time::Duration::MAX)?;
         Ok(crate::Credentials { certificate, key: key.serialize_pem() })
     }
 
-    /// Puts the request's own subject and key in a draft. rcgen's names hold one organization, and so one group.
-    fn reissue(&self, draft: &[u8], request: &SigningRequest) -> Result<Vec<u8>, Error> {
+    /// Issues a certificate in PEM for a key, and perhaps a subject, that are in DER.
+    pub(crate) fn issue_for(
+        &self,
+        mut params: CertificateParams,
+        subject: Option<&[u8]>,
+        key: &[u8],
+    ) -> Result<String, Error> {
+        let serial: [u8; 16] = ring::rand::generate(&SystemRandom::new()).map_err(failed)?.expose();
+        params.serial_number = Some(SerialNumber::from_slice(&serial));
+        params.key_identifier_method = KeyIdMethod::PreSpecified(digest(&SHA256, key).as_ref()[..20].into());
+        (params.is_ca, params.use_authority_key_identifier_extension) = (IsCa::ExplicitNoCa, true);
+        let issuer = Issuer::from_ca_cert_der(&self.certificate, Unsigned(self.issuer.key())).map_err(failed)?;
+        let draft = params.signed_by(self.issuer.key(), &issuer).map_err(failed)?;
+        let block = Pem::new(CERTIFICATE, self.reissue(draft.der(), subject, key)?);
+        Ok(pem::encode_config(&block, EncodeConfig::new().set_line_ending(LineEnding::LF)))
+    }
+
+    /// Puts a subject and a key in a draft. rcgen's names hold one organization, and it knows few kinds of key.
+    fn reissue(&self, draft: &[u8], subject: Option<&[u8]>, key: &[u8]) -> Result<Vec<u8>, Error> {
         let [signed, algorithm, _] = elements(draft)?.try_into().map_err(|_| failed("the draft is malformed"))?;
         let mut fields = elements(&signed)?;
-        fields.splice(SUBJECT_FIELDS, [request.subject.clone(), request.public_key.clone()]);
+        let subject = subject.or(fields.get(*SUBJECT_FIELDS.start()).map(Vec::as_slice)).unwrap_or_default().into();
+        fields.splice(SUBJECT_FIELDS, [subject, key.into()]);
         let signed = sequence(&fields);
         let signature = self.issuer.key().sign(&signed).map_err(failed)?;
         let signature = yasna::construct_der(|writer| writer.write_bitvec_bytes(&signature, signature.len() * 8));
         Ok(sequence(&[signed, algorithm, signature]))
+    }
+}
+
+/// Makes a draft without its signature, which would double the cost of a certificate from an RSA authority.
+struct Unsigned<'a>(&'a KeyPair);
+
+impl PublicKeyData for Unsigned<'_> {
+    fn der_bytes(&self) -> &[u8] {
+        self.0.der_bytes()
+    }
+
+    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
+        self.0.algorithm()
+    }
+}
+
+impl SigningKey for Unsigned<'_> {
+    fn sign(&self, _: &[u8]) -> Result<Vec<u8>, rcgen::Error> {
+        Ok(Vec::new())
     }
 }
 

@@ -1,7 +1,8 @@
-//! Dialling and TLS listening, over HTTP/2 and HTTP/1.1. It knows nothing of Kubernetes kinds.
+//! Dialling, typed calls and TLS listening, over HTTP/2 and HTTP/1.1. It knows nothing of Kubernetes kinds.
 
 mod body;
 mod bundle;
+mod call;
 mod dial;
 mod listen;
 mod pool;
@@ -9,6 +10,7 @@ mod proxy;
 mod tls;
 
 pub use body::Body;
+pub use call::{Authenticator, CallError};
 pub use dial::{DialError, Dialer};
 pub use listen::{Peer, serve};
 pub use pool::Pool;

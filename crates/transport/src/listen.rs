@@ -38,6 +38,8 @@ pub enum Peer {
 }
 
 /// Serves each connection with the service that `service_for` makes for its peer, until `shutdown` is cancelled.
+///
+/// Each request has the client's [`SocketAddr`](std::net::SocketAddr) among its extensions.
 pub async fn serve<S>(
     listener: TcpListener,
     tls: ServerTls,
@@ -83,6 +85,7 @@ where
     S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send> + Clone + Send + 'static,
 {
     socket.set_nodelay(true)?;
+    let address = socket.peer_addr()?;
     let stream = timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls.config).accept(socket)).await??;
     let peer = match stream.get_ref().1.peer_certificates().and_then(<[_]>::split_first) {
         None => Peer::Anonymous,
@@ -91,7 +94,10 @@ where
             Err(_) => Peer::Untrusted,
         },
     };
-    let service = service_for(peer).map_request(|request: Request<Incoming>| request.map(Body::new));
+    let service = service_for(peer).map_request(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(address);
+        request.map(Body::new)
+    });
     let mut http = auto::Builder::new(TokioExecutor::new());
     http.http1().timer(TokioTimer::new());
     http.http2().max_concurrent_streams(MAX_STREAMS);

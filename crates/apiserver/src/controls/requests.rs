@@ -133,12 +133,19 @@ impl Requests {
     }
 
     pub(super) fn check_resource(&self, catalog: &Catalog) -> Result<(), String> {
-        let Some((wanted, _)) = self.resource.as_deref().map(split) else { return Ok(()) };
+        let Some((wanted, part)) = self.resource.as_deref().map(split) else { return Ok(()) };
         let versions = catalog.groups.iter().flat_map(|group| &group.versions);
-        if versions.flat_map(|version| &version.resources).any(|served| names(wanted, &served.to_string())) {
-            return Ok(());
+        let named: Vec<_> = versions
+            .flat_map(|version| &version.resources)
+            .filter(|served| names(wanted, &served.to_string()))
+            .collect();
+        if named.is_empty() {
+            Err(format!("no resource is called {wanted:?} yet; use a plural, such as pods or deployments.apps"))
+        } else if !matches!(part, "" | "*") && named.iter().all(|served| served.subresource(part).is_none()) {
+            Err(format!("{wanted:?} has no subresource {part:?}"))
+        } else {
+            Ok(())
         }
-        Err(format!("no resource is called {wanted:?} yet; use a plural, such as pods or deployments.apps"))
     }
 }
 

@@ -172,7 +172,7 @@ impl Census {
         let kinds = Vec::from_iter(unlisted.iter().map(|(kind, cause)| format!("{kind} ({cause})")));
         let message = format!("The garbage collector {what}, which may have dependents: {}", kinds.join(", "));
         for Item { address, .. } in owners.values().map(|owner| &**owner) {
-            tracing::warn!("{}", super::printable(&format!("{address}: {message}")));
+            tracing::warn!("{}", crate::inspect::safe(&format!("{address}: {message}")));
             if let Some(recorder) = &self.recorder {
                 requests::warn(recorder, address, reason, &message).await;
             }

@@ -14,9 +14,10 @@ use super::{
     item::{Address, Item},
     machine::{Effect, Input, Machine},
     metrics::{Metrics, set},
-    printable, requests,
+    requests,
     watches::Watches,
 };
+use crate::inspect::safe;
 
 /// Enough for many deletions to share one sync of the store.
 const MAX_REQUESTS: usize = 64;
@@ -133,13 +134,13 @@ impl Driver {
         if error.is_not_found() {
             return self.watches.suspect_discovery();
         }
-        tracing::warn!("the garbage collector cannot {verb} {}", printable(&format!("{address}: {error}")));
+        tracing::warn!("the garbage collector cannot {verb} {}", safe(&format!("{address}: {error}")));
     }
 }
 
 fn describe(item: &Item, write: &Write) -> String {
     let address = &item.address;
-    printable(&match write {
+    let change = match write {
         Write::Delete(propagation) => format!("delete {address} ({propagation:?}), which has no living owner"),
         Write::RemoveFinalizer(finalizer) => format!("remove the finalizer {finalizer} from {address}"),
         Write::SetOwners(kept) => {
@@ -149,5 +150,6 @@ fn describe(item: &Item, write: &Write) -> String {
                 dropped => format!("remove the reference to {dropped} from {address}"),
             }
         }
-    })
+    };
+    safe(&change).into()
 }

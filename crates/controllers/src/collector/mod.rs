@@ -82,8 +82,3 @@ impl fmt::Debug for Collector {
         shown.field("dry_run", &self.dry_run.is_some()).field("patience", &self.patience).finish_non_exhaustive()
     }
 }
-
-/// Names and messages come from the cluster, and must not steer a terminal.
-fn printable(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter }).collect()
-}

@@ -1,6 +1,7 @@
 //! Coracle's feature gates and API versions cannot be changed, so a suite may ask only for what it gets anyway.
 
 use anyhow::{Context, Result, bail, ensure};
+use coracle_schema::ResourceFacts;
 
 use super::arguments::boolean;
 
@@ -37,7 +38,10 @@ pub fn check_versions<'a>(settings: impl Iterator<Item = &'a str>) -> Result<()>
         let wanted = wanted.filter(|value| !value.is_empty()).map_or(Ok(true), boolean)?;
         let version = name.split('/').nth(1).unwrap_or(name);
         let is_prerelease = version.contains("alpha") || version.contains("beta");
-        let is_stable = matches!(version, "ga" | "v1") || name.starts_with("autoscaling/v2") && !is_prerelease;
+        let is_stable = matches!(name, "api/ga" | "api/v1" | "v1" | "/v1")
+            || ResourceFacts::builtin().any(|served| {
+                name == served.api_version || name == format!("{}/{}", served.api_version, served.plural)
+            });
         ensure!(
             if wanted { is_stable } else { is_prerelease },
             "Coracle does not support {}={wanted}; it serves the stable versions of Kubernetes 1.34, and no others",

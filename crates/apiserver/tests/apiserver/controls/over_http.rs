@@ -95,6 +95,8 @@ async fn a_mistake_is_refused_or_warned_of() {
     api.post("/coracle/v1/watches/cut", json!({"verb": "list"})).await.refused(400, "BadRequest");
     api.delete(FAULTS).query("id", 1).await.refused(400, "BadRequest");
     api.get("/coracle/v1/clock/advance").await.refused(405, "MethodNotAllowed");
+    let warnings = api.post(FAULTS, json!({"action": "conflict", "resource": "pods/stats"})).await.warnings();
+    assert_eq!(warnings, [r#""pods" has no subresource "stats""#]);
     let warnings = api.post(FAULTS, json!({"action": "conflict", "resource": "pod"})).await.warnings();
     assert!(warnings[0].starts_with("no resource is called \"pod\""), "{warnings:?}");
 }

@@ -26,6 +26,7 @@ fn what_it_cannot_do_is_named_in_an_error_that_reaches_the_log() {
         ("--feature-gates=AllBeta=true", "AllBeta=true"),
         ("--feature-gates=Teleport=true", "\"Teleport\" is not a feature gate"),
         ("--runtime-config=api/all=true", "--runtime-config: Coracle does not support api/all=true"),
+        ("--runtime-config=foo/v1=true", "foo/v1=true"),
         ("--runtime-config=batch/v1=false", "batch/v1=false"),
         ("--runtime-config=resource.k8s.io/v1beta1", "resource.k8s.io/v1beta1=true"),
         ("--enable-admission-plugins=NodeRestriction", "lacks the admission plugin NodeRestriction"),

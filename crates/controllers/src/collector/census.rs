@@ -11,7 +11,7 @@ use std::{
 
 use coracle_client::{Client, Error, ResourceType, Result};
 use coracle_runtime::Recorder;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future::join_all, stream};
 use serde::Deserialize;
 use tokio::{
     sync::mpsc,
@@ -20,10 +20,12 @@ use tokio::{
 };
 
 use super::{
+    freshness::Freshness,
     item::{Item, Reference, Uid, is_collected},
     machine::Input,
     metrics::Metrics,
     requests,
+    watches::Watches,
 };
 
 const CONCURRENT_LISTS: usize = 8;
@@ -45,6 +47,8 @@ pub(super) struct Census {
     /// None in a dry run.
     pub(super) recorder: Option<Recorder>,
     pub(super) patience: Duration,
+    pub(super) watches: Arc<Watches>,
+    pub(super) freshness: Arc<Freshness>,
     pub(super) inputs: mpsc::UnboundedSender<Input>,
     pub(super) metrics: Metrics,
 }
@@ -80,7 +84,7 @@ impl Census {
     }
 
     async fn take(self: Arc<Self>, mut owners: Owners) {
-        let (mut listed, mut failing_since, mut pause) = (BTreeSet::new(), None, FIRST_RETRY);
+        let (mut listed, mut failing_since, mut pause) = (self.fresh_kinds(&owners).await, None, FIRST_RETRY);
         let mut has_warned = false;
         loop {
             match self.attempt(&mut owners, &mut listed).await {
@@ -112,6 +116,14 @@ impl Census {
             pause = (pause * 2).clamp(FIRST_RETRY, LONGEST_RETRY);
         }
         owners.into_values().for_each(|owner| self.answer(owner, false));
+    }
+
+    /// The kinds of which the machine has been told all up to these owners' deletions. It decides again after the census.
+    async fn fresh_kinds(&self, owners: &Owners) -> BTreeSet<ResourceType> {
+        let passed = async |witness: Arc<Item>| {
+            self.watches.has_passed(&witness).await.then(|| (*witness.address.resource).clone())
+        };
+        join_all(self.freshness.witnesses(owners.keys()).into_iter().map(passed)).await.into_iter().flatten().collect()
     }
 
     /// Reads the kinds that are not `listed` yet, and answers for the owners that turn out to be held.

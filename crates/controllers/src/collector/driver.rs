@@ -1,6 +1,9 @@
 //! Carries out the machine's effects.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use coracle_client::{Client, Error};
 use coracle_runtime::{BoxError, Informers, Recorder};
@@ -10,6 +13,7 @@ use super::{
     Collector, Report,
     census::Census,
     decision::Write,
+    freshness::Freshness,
     graph::Finding,
     item::{Address, Item},
     machine::{Effect, Input, Machine},
@@ -35,15 +39,18 @@ pub(super) async fn run(
     let reader = informers.client().clone();
     let client = client.unwrap_or_else(|| reader.clone());
     let recorder = dry_run.is_none().then(|| Recorder::new(&client, crate::Controller::GarbageCollector.name()));
+    let (watches, freshness) =
+        (Arc::new(Watches::new(informers, inputs.clone(), metrics.clone())), Arc::<Freshness>::default());
     let census = Census {
         client: reader,
         recorder: recorder.clone(),
         patience,
+        watches: watches.clone(),
+        freshness: freshness.clone(),
         inputs: inputs.clone(),
         metrics: metrics.clone(),
     };
-    let watches = Watches::new(informers, inputs.clone(), metrics.clone());
-    let driver = Arc::new(Driver { client, recorder, dry_run, watches, inputs, to_count, metrics });
+    let driver = Arc::new(Driver { client, recorder, dry_run, watches, freshness, inputs, to_count, metrics });
     // Until the first lists are in, every owner would seem to be missing and be asked about.
     driver.watches.settle().await;
     on_ready();
@@ -58,7 +65,8 @@ struct Driver {
     client: Client,
     recorder: Option<Recorder>,
     dry_run: Option<Report>,
-    watches: Watches,
+    watches: Arc<Watches>,
+    freshness: Arc<Freshness>,
     /// Outcomes share the watches' channel, so that `Settled` comes after everything that it vouches for.
     inputs: mpsc::UnboundedSender<Input>,
     to_count: mpsc::UnboundedSender<Arc<Item>>,
@@ -72,7 +80,10 @@ impl Driver {
         loop {
             tokio::select! {
                 biased;
-                _ = received.recv_many(&mut batch, usize::MAX) => std::mem::take(&mut batch).into_iter().for_each(|input| machine.take(input)),
+                _ = received.recv_many(&mut batch, usize::MAX) => for input in std::mem::take(&mut batch) {
+                    self.freshness.observe(&input);
+                    machine.take(input);
+                },
                 Some(ended) = requests.join_next() => ended?,
                 Some(ended) = pauses.join_next() => ended?,
             }
@@ -119,14 +130,20 @@ impl Driver {
         if let Some(report) = &self.dry_run {
             report(&describe(&item, write));
             self.metrics.count(write, "dry_run");
-        } else if let Err(error) = requests::write(&self.client, &item, write).await {
-            self.complain("change", &item.address, &error);
-            self.metrics.count(write, "error");
-            return Input::WriteFailed(item.uid().clone());
-        } else {
-            tracing::info!("garbage collector: {}", describe(&item, write));
-            self.metrics.count(write, "success");
+            return Input::Wrote(item);
         }
+        let began = Instant::now();
+        match requests::write(&self.client, &item, write).await {
+            Ok(true) => self.freshness.wrote(&item, began),
+            Ok(false) => {}
+            Err(error) => {
+                self.complain("change", &item.address, &error);
+                self.metrics.count(write, "error");
+                return Input::WriteFailed(item.uid().clone());
+            }
+        }
+        tracing::info!("garbage collector: {}", describe(&item, write));
+        self.metrics.count(write, "success");
         Input::Wrote(item)
     }
 

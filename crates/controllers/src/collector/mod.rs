@@ -7,6 +7,7 @@
 mod census;
 pub(crate) mod decision;
 mod driver;
+mod freshness;
 pub(crate) mod graph;
 pub(crate) mod item;
 pub(crate) mod machine;

@@ -29,20 +29,21 @@ pub(super) async fn look_up(client: &Client, address: &Address) -> Result<Findin
     Ok(if read(client, address).await?.is_some() { Finding::Present } else { Finding::Absent })
 }
 
-/// Succeeds also if the write no longer applies, because the item has gone or changed.
+/// Succeeds also if the write no longer applies, because the item has gone or changed. Returns whether it was made on
+/// the very version given.
 ///
 /// An object whose status changes faster than a watch reports it would always conflict. So after a conflict the write
 /// is repeated on the present version, provided that the decision would have been the same.
-pub(super) async fn write(client: &Client, item: &Item, write: &Write) -> Result<()> {
+pub(super) async fn write(client: &Client, item: &Item, write: &Write) -> Result<bool> {
     let mut version = item.version.clone();
     for _ in 0..ATTEMPTS {
         let error = match send(client, item, &version, write).await {
-            Ok(()) => return Ok(()),
+            Ok(()) => return Ok(version == item.version),
             Err(error) if error.is_conflict() || error.is_not_found() => error,
             Err(error) => return Err(error),
         };
         match read(client, &item.address).await?.filter(|present| present.is_alike(item)) {
-            None => return Ok(()),
+            None => return Ok(false),
             Some(present) if present.version == version => return Err(error),
             Some(present) => version = present.version,
         }

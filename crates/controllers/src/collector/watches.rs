@@ -18,7 +18,7 @@ use tokio::{
 };
 
 use super::{
-    item::{Item, Kinds, Sent, is_collected},
+    item::{Address, Item, Kinds, Sent, is_collected},
     machine::Input,
     metrics::{Metrics, set},
 };
@@ -28,6 +28,7 @@ const DISCOVERY_PERIOD: Duration = Duration::from_secs(30);
 const SECOND_LOOK: Duration = Duration::from_secs(1);
 /// Lets a bundle of definitions share a discovery.
 const DISCOVERY_GAP: Duration = Duration::from_millis(50);
+const USUAL_LAG: Duration = Duration::from_millis(250);
 /// Nothing is lost by going on sooner: a deletion needs the server's word, and a release needs a census.
 const SETTLE_LIMIT: Duration = Duration::from_secs(3);
 
@@ -89,6 +90,20 @@ impl Watches {
                 "the garbage collector goes on although some watches have not caught up in {SETTLE_LIMIT:?}"
             );
         }
+    }
+
+    /// Whether a later version of the item, or its end, is among the inputs now or in a moment.
+    pub(super) async fn has_passed(&self, item: &Item) -> bool {
+        let Address { resource, namespace, name, .. } = &item.address;
+        let passing = async {
+            let informer = self.running.lock().await.get(resource).map(|(informer, _)| informer.clone())?;
+            informer.synced().await.ok()?;
+            while informer.get(namespace, name).is_some_and(|cached| cached.version == item.version) {
+                sleep(Duration::from_millis(5)).await;
+            }
+            informer.settled().await.ok()
+        };
+        timeout(USUAL_LAG, passing).await.ok().flatten().is_some()
     }
 
     /// An informer that is failing says so itself, and is not waited for.

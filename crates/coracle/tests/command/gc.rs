@@ -143,6 +143,46 @@ async fn an_owner_is_not_let_go_while_the_watch_of_its_dependents_is_held_back()
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_write_to_a_kind_whose_watch_is_held_back_does_not_vouch_for_it() {
+    let lab = Lab::start().await;
+    let _collector = lab.lead(&[]).await;
+    let (owner, other) = (create(&lab.maps, "owner", None).await, create(&lab.maps, "other", None).await);
+    create(&lab.secrets, "known", Some(&other)).await;
+    lab.collects("later").await;
+    let controls = lab.cluster.controls();
+    let hold = controls.inject(Fault::held_watches().on(own().resource("secrets")));
+    create(&lab.secrets, "unseen", Some(&owner)).await;
+    lab.maps.delete("owner").propagation(Propagation::Orphan).await.unwrap();
+    lab.maps.delete("other").await.unwrap();
+    gone(&lab.secrets, "known").await;
+
+    controls.clear_requests();
+    eventually("it has looked again", async || lab.count("list", "secrets") >= 2 || !exists(&lab.maps, "owner").await)
+        .await;
+    assert!(exists(&lab.maps, "owner").await);
+    hold.remove();
+    gone(&lab.maps, "owner").await;
+    assert!(lab.secrets.get("unseen").await.unwrap()["metadata"]["ownerReferences"].is_null());
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_kind_whose_watch_has_shown_a_later_write_is_not_listed() {
+    let lab = Lab::start().await;
+    let _collector = lab.lead(&[]).await;
+    // A census that overtakes the reply to the write, or the watch, does list.
+    eventually("a census leaves the kind out", async || {
+        let owner = create(&lab.maps, "owner", None).await;
+        create(&lab.secrets, "dependent", Some(&owner)).await;
+        lab.cluster.controls().clear_requests();
+        lab.maps.delete("owner").propagation(Propagation::Foreground).await.unwrap();
+        gone(&lab.maps, "owner").await;
+        assert!(!exists(&lab.secrets, "dependent").await && lab.count("list", "jobs") > 0);
+        lab.count("list", "secrets") == 0
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_kind_that_cannot_be_listed_holds_only_the_owners_that_wait() {
     let lab = Lab::start().await;
     let broken = lab.cluster.controls().inject(Fault::error(403).on(own().resource("jobs")));

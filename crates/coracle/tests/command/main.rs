@@ -1,6 +1,7 @@
 //! The `coracle` command, as a user runs it.
 
 mod deletion;
+mod dns;
 mod envtest;
 mod forecast;
 mod gc;

@@ -14,12 +14,14 @@ use super::{
 use crate::{
     actions::ActionCall,
     error::{ApiError, Result},
+    http::route::{NODE_FIELD, selected_nodes},
     metadata,
     object::Json,
     validation::{Field, Problems},
 };
 
 pub(super) const GROUP: &str = "authorization.k8s.io";
+const NO_NODE_RULES: &str = "node authorizer does not support user rule resolution";
 
 pub(super) fn subject(call: ActionCall<'_>, review: Value) -> Result<Value> {
     answer(call, &named_user(&review)?, review, |review| {
@@ -55,15 +57,21 @@ pub(super) fn own_rules(call: ActionCall<'_>, mut review: Value) -> Result<Value
     let (mut resources, mut paths) = (Vec::new(), Vec::new());
     let (mode, everything) = (call.collection.server.options.authorization, Rule::everything());
     let rules: Vec<_> = match mode {
-        Authorization::Rbac => policy.rules(user, namespace).collect(),
+        Authorization::Rbac | Authorization::NodeAndRbac => policy.rules(user, namespace).collect(),
         Authorization::AlwaysAllow => everything.iter().collect(),
-        Authorization::AlwaysDeny => Vec::new(),
+        Authorization::AlwaysDeny | Authorization::Node => Vec::new(),
     };
     for rule in rules {
         if rule.urls.is_empty() { &mut resources } else { &mut paths }.push(json!(rule));
     }
-    let mut status = json!({"resourceRules": resources, "nonResourceRules": paths, "incomplete": false});
-    status.set("evaluationError", policy.missing_roles(user, namespace).filter(|_| mode == Authorization::Rbac));
+    let is_node = mode.heeds_nodes() && user.node().is_some();
+    let mut status = json!({"resourceRules": resources, "nonResourceRules": paths, "incomplete": is_node});
+    let fault = match policy.missing_roles(user, namespace).filter(|_| mode.heeds_roles()) {
+        Some(missing) if is_node => Some(format!("[{NO_NODE_RULES}, {missing}]")),
+        None if is_node => Some(NO_NODE_RULES.into()),
+        missing => missing,
+    };
+    status.set("evaluationError", fault);
     review.set("metadata", json!({}));
     review.set("spec", json!({}));
     review.set("status", status);
@@ -85,12 +93,13 @@ fn answer(call: ActionCall<'_>, user: &User, mut review: Value, validate: impl F
     if !problems.is_empty() {
         return Err(ApiError::invalid(GROUP, "", "", &problems));
     }
+    let nodes = nodes_asked_for(review.at("spec.resourceAttributes.fieldSelector"));
     let access = match (review.at("spec.resourceAttributes"), review.at("spec.nonResourceAttributes")) {
         (Value::Null, asked) => Access { verb: asked["verb"].text(), path: asked["path"].text(), ..Access::default() },
         (asked, _) => {
             let [verb, group, resource, subresource, namespace, name] =
                 ["verb", "group", "resource", "subresource", "namespace", "name"].map(|field| asked[field].text());
-            Access { verb, group, resource, subresource, namespace, name, path: "" }
+            Access { verb, group, resource, subresource, namespace, name, path: "", selected_nodes: &nodes }
         }
     };
     let decision = decide(call.collection.server, user, &access);
@@ -101,7 +110,17 @@ fn answer(call: ActionCall<'_>, user: &User, mut review: Value, validate: impl F
     Ok(review)
 }
 
-/// RBAC takes no notice of selectors, but the asker is told of those that no authorizer could use.
+fn nodes_asked_for(selector: &Value) -> Vec<String> {
+    let required = selector["requirements"].items().iter().filter_map(|requirement| {
+        match (requirement["key"].text(), requirement["operator"].text(), requirement["values"].items()) {
+            (NODE_FIELD, "In", [node]) => Some(node.text().into()),
+            _ => None,
+        }
+    });
+    required.chain(selected_nodes(&selector["rawSelector"].text().parse().unwrap_or_default())).collect()
+}
+
+/// The asker is told of selectors that no authorizer could use.
 fn selector_faults(attributes: &Value) -> Option<String> {
     let fault = |name: &str, parses: fn(&str) -> bool, is_usable: fn(&str, usize) -> bool| {
         let requirements = attributes[name]["requirements"].items();

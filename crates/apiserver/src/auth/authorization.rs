@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 
-use super::{Caller, User, authentication::authenticate, impersonation, rbac::Policy};
+use super::{Caller, User, authentication::authenticate, impersonation, node, rbac::Policy};
 use crate::{
     Server,
     error::{ApiError, Result},
@@ -16,12 +16,29 @@ use crate::{
 #[non_exhaustive]
 pub enum Authorization {
     /// What their roles grant.
-    #[default]
     Rbac,
     /// Anything. That includes anonymous callers, unless [`Authentication`](super::Authentication) refuses them.
     AlwaysAllow,
     /// Nothing.
     AlwaysDeny,
+    /// What their roles grant and, for a node, what a kubelet needs in order to run its own Pods.
+    ///
+    /// A node is a user `system:node:NAME` in the group `system:nodes`. It may write to any Node or Pod unless the
+    /// admission plugin `NodeRestriction` runs, as it does by default.
+    #[default]
+    NodeAndRbac,
+    /// For a node, what a kubelet needs. Roles grant nothing.
+    Node,
+}
+
+impl Authorization {
+    pub(super) fn heeds_nodes(self) -> bool {
+        matches!(self, Self::Node | Self::NodeAndRbac)
+    }
+
+    pub(super) fn heeds_roles(self) -> bool {
+        matches!(self, Self::Rbac | Self::NodeAndRbac)
+    }
 }
 
 /// What [`Authorization::AlwaysDeny`] gives as its reason.
@@ -38,6 +55,8 @@ pub(crate) struct Access<'a> {
     pub(crate) name: &'a str,
     /// For a request that is not about a resource.
     pub(crate) path: &'a str,
+    /// What a field selector requires `spec.nodeName` to equal.
+    pub(crate) selected_nodes: &'a [String],
 }
 
 impl Access<'_> {
@@ -51,36 +70,42 @@ impl Access<'_> {
 }
 
 pub(crate) fn allows(server: &Server, user: &User, access: &Access<'_>) -> bool {
+    let mode = server.options.authorization;
     user.is_master()
-        || match server.options.authorization {
-            Authorization::Rbac => Policy::of(server).grant(user, access).is_some(),
-            Authorization::AlwaysAllow => true,
-            Authorization::AlwaysDeny => false,
-        }
+        || mode == Authorization::AlwaysAllow
+        || mode.heeds_nodes() && node::judge(server, user, access) == Some(Ok(()))
+        || mode.heeds_roles() && Policy::of(server).grant(user, access).is_some()
 }
 
 pub(crate) struct Decision {
     pub(crate) allowed: bool,
-    /// The binding that allows it, or the roles that are missing. It may be empty.
+    /// The binding that allows it, or what each authorizer has against it, a line each. It may be empty.
     pub(crate) reason: String,
 }
 
 /// As [`allows`], with the reason.
 pub(crate) fn decide(server: &Server, user: &User, access: &Access<'_>) -> Decision {
-    if user.is_master() || server.options.authorization == Authorization::AlwaysAllow {
+    let mode = server.options.authorization;
+    if user.is_master() || mode == Authorization::AlwaysAllow {
         return Decision { allowed: true, reason: String::new() };
     }
-    if server.options.authorization == Authorization::AlwaysDeny {
+    if mode == Authorization::AlwaysDeny {
         return Decision { allowed: false, reason: ALL_FORBIDDEN.into() };
     }
-    let policy = Policy::of(server);
-    match policy.grant(user, access) {
-        Some(grant) => Decision { allowed: true, reason: format!("RBAC: allowed by {grant}") },
-        None => {
-            let reason = policy.missing_roles(user, access.namespace).map(|missing| format!("RBAC: {missing}"));
-            Decision { allowed: false, reason: reason.unwrap_or_default() }
-        }
+    let mut reasons = Vec::new();
+    match mode.heeds_nodes().then(|| node::judge(server, user, access)).flatten() {
+        Some(Ok(())) => return Decision { allowed: true, reason: String::new() },
+        Some(Err(reason)) if !reason.is_empty() => reasons.push(reason),
+        _ => {}
     }
+    if mode.heeds_roles() {
+        let policy = Policy::of(server);
+        if let Some(grant) = policy.grant(user, access) {
+            return Decision { allowed: true, reason: format!("RBAC: allowed by {grant}") };
+        }
+        reasons.extend(policy.missing_roles(user, access.namespace).map(|missing| format!("RBAC: {missing}")));
+    }
+    Decision { allowed: false, reason: reasons.join("\n") }
 }
 
 /// As [`allows`], with the refusal that Kubernetes gives.
@@ -139,5 +164,6 @@ fn access_to(target: &Target) -> Access<'_> {
         namespace: if is_namespace { &target.name } else { &target.namespace },
         name: target.selected_name.as_deref().unwrap_or(&target.name),
         path: "",
+        selected_nodes: &target.selected_nodes,
     }
 }

@@ -7,6 +7,7 @@ mod bootstrap;
 mod identity_reviews;
 mod impersonation;
 mod kinds;
+pub(crate) mod node;
 mod rbac;
 pub(crate) mod service_accounts;
 mod token_file;
@@ -19,7 +20,7 @@ pub use authentication::{Authentication, Caller};
 pub use authorization::Authorization;
 pub(crate) use authorization::{Access, allows, authorize, decide, identify};
 use futures_util::{FutureExt, future::ready};
-pub(crate) use kinds::{defaults, rules};
+pub(crate) use kinds::{defaults, rules, signing_request::parse as parse_signing_request};
 use serde_json::Value;
 pub use token_file::InvalidTokenFile;
 pub(crate) use user::User;
@@ -36,6 +37,7 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct State {
     policy: Derived<rbac::Policy>,
+    nodes: node::State,
     issuer: service_accounts::Issuer,
 }
 

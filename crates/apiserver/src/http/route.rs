@@ -6,6 +6,8 @@ use percent_encoding::percent_decode_str;
 
 use super::query::Query;
 
+pub(crate) const NODE_FIELD: &str = "spec.nodeName";
+
 pub(crate) enum Route {
     /// Discovery, health and whatever else is not an object.
     Document {
@@ -26,6 +28,8 @@ pub(crate) struct Target {
     pub(crate) name: String,
     /// The one name to which a field selector narrows a list or a watch.
     pub(crate) selected_name: Option<String>,
+    /// The nodes to which a field selector narrows a request for a collection.
+    pub(crate) selected_nodes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,6 +93,12 @@ impl Route {
             (&Method::DELETE, false) => Verb::Delete,
             _ => Verb::Other,
         };
+        let selector = match verb {
+            Verb::List | Verb::Watch | Verb::DeleteCollection if !watch_path => {
+                query.text("fieldSelector").parse().unwrap_or_default()
+            }
+            _ => FieldSelector::default(),
+        };
         Self::Resource(Target {
             verb,
             group: group.into(),
@@ -97,17 +107,18 @@ impl Route {
             subresource: rest.get(2..).unwrap_or_default().join("/"),
             namespace: namespace.into(),
             name: name.into(),
-            selected_name: if matches!(verb, Verb::List | Verb::Watch) && !watch_path {
-                selected_name(query)
-            } else {
-                None
-            },
+            selected_name: selected_name(&selector).filter(|_| verb != Verb::DeleteCollection),
+            selected_nodes: selected_nodes(&selector),
         })
     }
 }
 
-fn selected_name(query: &Query) -> Option<String> {
-    let selector: FieldSelector = query.text("fieldSelector").parse().ok()?;
+pub(crate) fn selected_nodes(selector: &FieldSelector) -> Vec<String> {
+    let terms = selector.terms().iter().filter(|term| term.field == NODE_FIELD && term.equal);
+    terms.map(|term| term.value.clone()).collect()
+}
+
+fn selected_name(selector: &FieldSelector) -> Option<String> {
     let term = selector.terms().iter().find(|term| term.field == "metadata.name" && term.equal)?;
     names::path_segment(&term.value).is_empty().then(|| term.value.clone())
 }

@@ -38,6 +38,10 @@ fn options(arguments: &Arguments) -> Result<Options> {
     options.test_controls = true;
     options.controllers = super::variable(CONTROLLERS)?.unwrap_or_default().parse().context(CONTROLLERS)?;
     options.listen = address(arguments)?;
+    // Unlike `coracle up`, kube-apiserver runs it only when asked to.
+    if !arguments.list("enable-admission-plugins").any(|name| name == "NodeRestriction") {
+        options.admission.disable("NodeRestriction")?;
+    }
     options.authorization = authorization(arguments)?;
     if options.authorization == Authorization::AlwaysAllow && std::mem::take(&mut options.authentication.anonymous) {
         tracing::warn!("as in Kubernetes, AlwaysAllow turns anonymous requests off, and so health needs credentials");
@@ -73,10 +77,12 @@ fn shared_options(arguments: &Arguments) -> Result<Options> {
     const LISTS: [&str; 3] = ["api-audiences", "disable-admission-plugins", "enable-admission-plugins"];
     const SINGLE: [&str; 5] =
         ["anonymous-auth", "enable-garbage-collector", "event-ttl", "service-node-port-range", "token-auth-file"];
-    const RANGE: &str = "service-cluster-ip-range";
+    const OTHER_DEFAULTS: [(&str, &str); 2] =
+        [("enable-bootstrap-token-auth", "false"), ("service-cluster-ip-range", "10.0.0.0/24")];
     let lists = LISTS.into_iter().flat_map(|name| arguments.list(name).map(move |item| (name, item)));
     let single = SINGLE.into_iter().filter_map(|name| Some((name, arguments.last(name)?)));
-    let flags = lists.chain(single).chain([(RANGE, arguments.last(RANGE).unwrap_or("10.0.0.0/24"))]);
+    let defaulted = OTHER_DEFAULTS.map(|(name, default)| (name, arguments.last(name).unwrap_or(default)));
+    let flags = lists.chain(single).chain(defaulted);
     let shared = Shared::try_parse_from(flags.map(|(name, value)| format!("--{name}={value}")));
     let first_line = |error: clap::Error| {
         anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
@@ -98,22 +104,23 @@ fn address(arguments: &Arguments) -> Result<SocketAddr> {
     Ok((bound, port.context("--secure-port must be from 1 to 65535")?).into())
 }
 
-/// Any mode can allow a request and none can veto it, so the most generous one decides.
+/// Any mode can allow a request and none can veto it, so their order does not matter.
 fn authorization(arguments: &Arguments) -> Result<Authorization> {
-    const MODES: [(&str, Authorization); 3] = [
-        ("AlwaysAllow", Authorization::AlwaysAllow),
-        ("RBAC", Authorization::Rbac),
-        ("AlwaysDeny", Authorization::AlwaysDeny),
-    ];
     let asked: Vec<_> = arguments.list("authorization-mode").collect();
     for mode in &asked {
         ensure!(
-            MODES.iter().any(|(name, _)| name == mode),
-            "Coracle does not support --authorization-mode={}; it has RBAC, AlwaysAllow and AlwaysDeny",
+            ["Node", "RBAC", "AlwaysAllow", "AlwaysDeny"].contains(mode),
+            "Coracle does not support --authorization-mode={}; it has Node, RBAC, AlwaysAllow and AlwaysDeny",
             mode.escape_debug()
         );
     }
-    Ok(MODES.into_iter().find(|(name, _)| asked.contains(name)).map_or(Authorization::AlwaysAllow, |(_, mode)| mode))
+    Ok(match (asked.contains(&"Node"), asked.contains(&"RBAC")) {
+        _ if asked.is_empty() || asked.contains(&"AlwaysAllow") => Authorization::AlwaysAllow,
+        (true, true) => Authorization::NodeAndRbac,
+        (true, false) => Authorization::Node,
+        (false, true) => Authorization::Rbac,
+        (false, false) => Authorization::AlwaysDeny,
+    })
 }
 
 fn choose_store(arguments: &Arguments, options: &mut Options) -> Result<()> {

@@ -17,7 +17,7 @@ pub const PROGRAM: Program = Program {
             "Whether callers may come without credentials [default: true, but never with AlwaysAllow]",
         ),
         ("api-audiences", "NAMES", "The audiences that a token must have one of [default: the issuers]"),
-        ("authorization-mode", "MODES", "Any of RBAC, AlwaysAllow and AlwaysDeny [default: AlwaysAllow]"),
+        ("authorization-mode", "MODES", "Any of Node, RBAC, AlwaysAllow and AlwaysDeny [default: AlwaysAllow]"),
         ("bind-address", "IP", "The address to listen on [default: 127.0.0.1]"),
         ("cert-dir", "DIR", "Holds apiserver.crt and apiserver.key, which are made if both are absent"),
         ("client-ca-file", "PATH", "The authorities that sign client certificates"),

@@ -117,7 +117,7 @@ fn flags_that_cannot_be_honoured_are_refused() {
         (&["--controllers", "*,-deployment"][..], "\"deployment\" is not one of Coracle's controllers"),
         (&["--disable-admission-plugins", "Nonesuch"], "\"Nonesuch\" is not an admission plugin"),
         (&["--enable-garbage-collector=false", "--controllers", "garbagecollector"], "both turned off and named"),
-        (&["--enable-admission-plugins", "NodeRestriction"], "lacks the admission plugin NodeRestriction"),
+        (&["--enable-admission-plugins", "EventRateLimit"], "lacks the admission plugin EventRateLimit"),
         (&["--service-route", "hook=127.0.0.1"], "NAMESPACE/NAME=HOST:PORT"),
         (&["--service-cluster-ip-range", "10.0.0.0"], "--service-cluster-ip-range: expected a CIDR"),
         (&["--event-ttl", "soon"], "must be a duration"),

@@ -4,6 +4,7 @@ mod amounts;
 mod classes;
 pub(super) mod lifecycle;
 mod limit_ranger;
+mod node_restriction;
 mod optional;
 mod pod_security;
 pub(crate) mod quota;
@@ -25,9 +26,11 @@ type Validation = fn(&Admitting<'_>, &Value) -> Verdict;
 type Verdict = std::result::Result<(), String>;
 
 /// Each with its plugin's name and the collection that it is about.
-const MUTATIONS: &[(&str, &str, Mutation)] = &[
-    ("LimitRanger", PODS, limit_ranger::default_resources),
-    ("ServiceAccount", PODS, service_account::furnish),
+const FIRST_MUTATIONS: &[(&str, &str, Mutation)] =
+    &[("LimitRanger", PODS, limit_ranger::default_resources), ("ServiceAccount", PODS, service_account::furnish)];
+
+/// These follow NodeRestriction, which would take what they add for the node's doing.
+const LATER_MUTATIONS: &[(&str, &str, Mutation)] = &[
     ("TaintNodesByCondition", "nodes", scheduling::taint_node),
     ("AlwaysPullImages", PODS, optional::always_pull),
     ("Priority", PODS, classes::resolve_priority),
@@ -107,9 +110,15 @@ impl Admitting<'_> {
 /// Runs before the mutating webhooks, and again if one of them changed the object.
 pub(super) fn mutate(server: &Server, attempt: &Attempt<'_>, object: &mut Value) -> Result<()> {
     let admitting = Admitting { server, attempt };
-    for (plugin, collection, mutation) in MUTATIONS {
+    apply(&admitting, FIRST_MUTATIONS, object)?;
+    node_restriction::check(&admitting, object)?;
+    apply(&admitting, LATER_MUTATIONS, object)
+}
+
+fn apply(admitting: &Admitting<'_>, mutations: &[(&str, &str, Mutation)], object: &mut Value) -> Result<()> {
+    for (plugin, collection, mutation) in mutations {
         if admitting.runs(plugin, collection, object) {
-            mutation(&admitting, object).map_err(|cause| admitting.refusal(object, cause))?;
+            mutation(admitting, object).map_err(|cause| admitting.refusal(object, cause))?;
         }
     }
     Ok(())
@@ -122,7 +131,8 @@ pub(super) fn validate(
     object: Option<&Value>,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let (admitting, Some(object)) = (Admitting { server, attempt }, object) else { return Ok(()) };
+    let admitting = Admitting { server, attempt };
+    let Some(object) = object else { return node_restriction::check(&admitting, &Value::Null) };
     for (plugin, collection, validation) in VALIDATIONS {
         if admitting.runs(plugin, collection, object) {
             validation(&admitting, object).map_err(|cause| admitting.refusal(object, cause))?;

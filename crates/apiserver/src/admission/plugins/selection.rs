@@ -1,7 +1,8 @@
 //! Which plugins run.
 
-/// Those that kube-apiserver 1.34 runs unless told otherwise. The last three wait behind feature gates, and do nothing.
-const DEFAULT: [&str; 22] = [
+/// NodeRestriction, and those that kube-apiserver 1.34 runs unless told otherwise. The last three wait behind feature
+/// gates, and do nothing.
+const DEFAULT: [&str; 23] = [
     "CertificateApproval",
     "CertificateSigning",
     "CertificateSubjectRestriction",
@@ -11,6 +12,7 @@ const DEFAULT: [&str; 22] = [
     "LimitRanger",
     "MutatingAdmissionWebhook",
     "NamespaceLifecycle",
+    "NodeRestriction",
     "PersistentVolumeClaimResize",
     "PodSecurity",
     "Priority",
@@ -27,7 +29,7 @@ const DEFAULT: [&str; 22] = [
 ];
 const OPTIONAL: [&str; 3] = ["AlwaysAdmit", "AlwaysPullImages", "DenyServiceExternalIPs"];
 /// The rest of kube-apiserver's, which can only be off.
-const MISSING: [&str; 11] = [
+const MISSING: [&str; 10] = [
     "AlwaysDeny",
     "EventRateLimit",
     "ExtendedResourceToleration",
@@ -35,13 +37,12 @@ const MISSING: [&str; 11] = [
     "LimitPodHardAntiAffinityTopology",
     "NamespaceAutoProvision",
     "NamespaceExists",
-    "NodeRestriction",
     "OwnerReferencesPermissionEnforcement",
     "PodNodeSelector",
     "PodTolerationRestriction",
 ];
 
-/// Which admission plugins run. The default is as in kube-apiserver.
+/// Which admission plugins run. The default is kube-apiserver's and `NodeRestriction`, as kubeadm has it.
 #[derive(Clone, Debug, Default)]
 pub struct AdmissionPlugins {
     chosen: Vec<(&'static str, bool)>,

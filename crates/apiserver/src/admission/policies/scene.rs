@@ -97,7 +97,7 @@ impl<'a> Bindings<'a> for Scene<'a> {
         let AccessCheck { service_account, verb, path, group, resource, subresource, namespace, name, .. } = check;
         let account = service_account.as_ref().map(|(namespace, name)| User::service_account(namespace, name));
         let user = account.as_ref().unwrap_or(self.subject.attempt.request.user);
-        let access = Access { verb, group, resource, subresource, namespace, name, path };
+        let access = Access { verb, group, resource, subresource, namespace, name, path, ..Access::default() };
         let decision = auth::decide(self.subject.server, user, &access);
         (decision.allowed, decision.reason)
     }

@@ -3,7 +3,7 @@
 mod binding;
 mod role;
 pub(super) mod signer;
-mod signing_request;
+pub(super) mod signing_request;
 
 use serde_json::Value;
 

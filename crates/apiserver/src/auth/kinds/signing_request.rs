@@ -22,7 +22,7 @@ const FINAL: [&str; 3] = ["Approved", "Denied", "Failed"];
 
 pub(super) struct Request;
 
-pub(super) fn parse(request: &Value) -> Result<SigningRequest, coracle_pki::Error> {
+pub(crate) fn parse(request: &Value) -> Result<SigningRequest, coracle_pki::Error> {
     SigningRequest::from_pem(&BASE64_STANDARD.decode(request.at("spec.request").text()).unwrap_or_default())
 }
 

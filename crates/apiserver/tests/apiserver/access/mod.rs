@@ -4,6 +4,7 @@ mod defaults;
 mod escalation;
 mod identity;
 mod kinds;
+mod nodes;
 mod reviews;
 mod roles;
 mod routes;

@@ -47,8 +47,8 @@ async fn optional_plugins_run_only_when_enabled() {
 #[test]
 fn a_plugin_that_is_missing_or_chosen_both_ways_is_refused() {
     let mut plugins = coracle_apiserver::AdmissionPlugins::default();
-    assert!(plugins.enable("NodeRestriction").unwrap_err().to_string().contains("lacks"));
-    plugins.disable("NodeRestriction").unwrap();
+    assert!(plugins.enable("EventRateLimit").unwrap_err().to_string().contains("lacks"));
+    plugins.disable("EventRateLimit").unwrap();
     plugins.disable("Priority").unwrap();
     assert!(plugins.enable("Priority").unwrap_err().to_string().contains("both"));
 }

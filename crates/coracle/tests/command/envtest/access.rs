@@ -26,6 +26,27 @@ async fn the_most_generous_mode_decides_and_always_allow_shuts_out_the_anonymous
     }
 }
 
+#[tokio::test]
+async fn nodes_are_authorized_and_restricted_only_as_the_flags_say() {
+    let plane = Plane::new();
+    let _etcd = plane.start_etcd().await;
+    for (flags, expected) in [
+        (&["--authorization-mode=RBAC"][..], [403, 403]),
+        (&["--authorization-mode=Node,RBAC"], [200, 201]),
+        (&["--authorization-mode=Node", "--enable-admission-plugins=NodeRestriction"], [200, 403]),
+    ] {
+        let _server = plane.start_api_server(flags).await;
+        let node = plane.user("system:node:a", "system:nodes");
+        let other = hyper::Request::post("/api/v1/nodes?dryRun=All").header("Content-Type", "application/json");
+        let other = other.body(json!({"metadata": {"name": "b"}}).to_string().into_bytes()).unwrap();
+        let created = match node.send(other).await {
+            Ok(response) => response.status().as_u16(),
+            Err(error) => error.status().unwrap().code,
+        };
+        assert_eq!([status_of(&node, "/api/v1/services").await, created], expected, "{flags:?}");
+    }
+}
+
 async fn token(admin: &Client) -> String {
     let request = hyper::Request::post("/api/v1/namespaces/default/serviceaccounts/robot/token");
     let request = request.header("Content-Type", "application/json").body(b"{}".to_vec()).unwrap();

@@ -19,7 +19,7 @@ fn what_it_cannot_do_is_named_in_an_error_that_reaches_the_log() {
     for (flags, expected) in [
         ("--audit-log-path /tmp/audit --oidc-client-id=x", "not support --audit-log-path, --oidc-client-id;"),
         ("--enable-bootstrap-token-auth", "--enable-bootstrap-token-auth=true (it is always false)"),
-        ("--authorization-mode=Node,RBAC", "--authorization-mode=Node;"),
+        ("--authorization-mode=Webhook,RBAC", "--authorization-mode=Webhook;"),
         ("--allow-privileged=false", "--allow-privileged=false"),
         ("--advertise-address=192.0.2.1", "--advertise-address=192.0.2.1"),
         ("--feature-gates=WatchList=false", "--feature-gates: Coracle does not support WatchList=false"),
@@ -29,7 +29,7 @@ fn what_it_cannot_do_is_named_in_an_error_that_reaches_the_log() {
         ("--runtime-config=foo/v1=true", "foo/v1=true"),
         ("--runtime-config=batch/v1=false", "batch/v1=false"),
         ("--runtime-config=resource.k8s.io/v1beta1", "resource.k8s.io/v1beta1=true"),
-        ("--enable-admission-plugins=NodeRestriction", "lacks the admission plugin NodeRestriction"),
+        ("--enable-admission-plugins=EventRateLimit", "lacks the admission plugin EventRateLimit"),
         ("--anonymous-auth=maybe", "--anonymous-auth: \"maybe\" is neither"),
         ("--event-ttl=soon", "--event-ttl"),
         ("--secure-port=0", "--secure-port must be"),

@@ -5,6 +5,7 @@ mod bench;
 mod codegen;
 mod command;
 mod differ;
+mod dns;
 mod interop;
 mod kubeconfig;
 mod programs;

@@ -2,8 +2,9 @@
 
 use std::{
     env,
-    fs::{self, File, TryLockError},
+    fs::{self, File, Permissions, TryLockError},
     hash::{DefaultHasher, Hasher},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -15,6 +16,7 @@ use tokio::process::Command;
 use crate::{command::Run, wait, workspace};
 
 pub const KUBERNETES_VERSION: &str = "1.34.3";
+const COREDNS_VERSION: &str = "1.8.4";
 const HELM_VERSION: &str = "4.2.0";
 /// Names the cache folder. `xtask/go/go.mod` decides what is built.
 const ETCD_VERSION: &str = "3.6.5";
@@ -25,13 +27,16 @@ const INSTALL_LIMIT: Duration = Duration::from_secs(900);
 const PROGRAMS_VARIABLE: &str = "CORACLE_REFERENCE_BIN";
 
 pub const HELP: &str = "\
-Real programs are installed when first needed, with micromamba, Go and pip, under $XDG_CACHE_HOME/coracle or
+Real programs are installed when first needed, with micromamba, Go, pip and apt-get, under $XDG_CACHE_HOME/coracle or
 ~/.cache/coracle. To use your own (all but Python), name the folder that holds them in CORACLE_REFERENCE_BIN.";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Program {
+    Coredns,
+    Dnsperf,
     Etcd,
     Helm,
+    Knot,
     KubeApiserver,
     KubeControllerManager,
     KubeScheduler,
@@ -49,8 +54,12 @@ impl Program {
         }
         if let Some(folder) = env::var_os(PROGRAMS_VARIABLE).filter(|folder| !folder.is_empty()) {
             let path = std::path::absolute(folder)?.join(name);
-            ensure!(path.is_file(), "{} does not exist; add it, or unset {PROGRAMS_VARIABLE}", path.display());
-            return Ok(path);
+            if path.is_file() {
+                return Ok(path);
+            }
+            // A folder of Kubernetes's programs need not have the benchmark's tools as well.
+            let is_optional = matches!(package.origin, Origin::Debian { .. });
+            ensure!(is_optional, "{} does not exist; add it, or unset {PROGRAMS_VARIABLE}", path.display());
         }
         let advice = || format!("cannot install {name}; if you have it, name its folder in {PROGRAMS_VARIABLE}");
         Ok(package.prefix().await.with_context(advice)?.join("bin").join(name))
@@ -58,10 +67,14 @@ impl Program {
 
     fn source(self) -> Result<(&'static str, Package)> {
         let conda = |name, version: &str| Package { name, version: version.into(), origin: Origin::CondaForge };
+        let debian = |name, program| Package { name, version: "debian".into(), origin: Origin::Debian { program } };
         Ok(match self {
+            Self::Coredns => ("coredns", conda("coredns", COREDNS_VERSION)),
+            Self::Dnsperf => ("dnsperf", debian("dnsperf", "usr/bin/dnsperf")),
             // conda-forge's is too old for this Kubernetes.
             Self::Etcd => ("etcd", Package { name: "etcd", version: ETCD_VERSION.into(), origin: Origin::GoModule }),
             Self::Helm => ("helm", conda("kubernetes-helm", HELM_VERSION)),
+            Self::Knot => ("knotd", debian("knot", "usr/sbin/knotd")),
             Self::KubeApiserver => ("kube-apiserver", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::KubeControllerManager => ("kube-controller-manager", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::KubeScheduler => ("kube-scheduler", conda("kubernetes-server", KUBERNETES_VERSION)),
@@ -86,6 +99,10 @@ struct Package {
 
 enum Origin {
     CondaForge,
+    /// The version that the machine's `apt-get` offers, and the path of the program in it.
+    Debian {
+        program: &'static str,
+    },
     /// A command in `xtask/go`.
     GoModule,
     /// A virtual environment of the machine's `python3`.
@@ -118,6 +135,7 @@ impl Package {
                 micromamba.args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge"]);
                 micromamba.arg("--prefix").arg(prefix).arg(format!("{name}={version}")).run().await
             }
+            Origin::Debian { program } => unpack_debian(name, program, prefix).await,
             Origin::GoModule => {
                 let binary = prefix.join("bin").join(name);
                 workspace::go()
@@ -136,6 +154,28 @@ impl Package {
             }
         }
     }
+}
+
+/// Unpacks the package and those that it needs and the machine lacks. No script of theirs runs, and so no service.
+async fn unpack_debian(package: &str, program: &str, prefix: &Path) -> Result<()> {
+    let mut plan = Command::new("apt-get");
+    let plan = plan.args(["install", "--simulate", "--reinstall", "--no-install-recommends", package]).read().await?;
+    let needed = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+    fs::create_dir_all(prefix.join("bin"))?;
+    let archives = tempfile::tempdir_in(prefix)?;
+    Command::new("apt-get").current_dir(&archives).arg("download").args(needed).read().await?;
+    for archive in fs::read_dir(&archives)? {
+        Command::new("dpkg-deb").arg("--extract").arg(archive?.path()).arg(prefix.join("root")).run().await?;
+    }
+    let launcher = prefix.join("bin").join(Path::new(program).file_name().context("the program has no name")?);
+    let script = format!(
+        r#"#!/bin/sh
+root=$(dirname "$0")/../root
+LD_LIBRARY_PATH=$(echo "$root"/usr/lib/*-linux-*) exec "$root/{program}" "$@"
+"#
+    );
+    fs::write(&launcher, script)?;
+    Ok(fs::set_permissions(launcher, Permissions::from_mode(0o755))?)
 }
 
 /// Polls, because a blocked thread would not notice Ctrl-C.

@@ -1,6 +1,7 @@
 //! Coracle and its peers, measured in turn in one run.
 
 mod deletion;
+mod dns;
 mod envtest;
 mod figures;
 mod informers;
@@ -33,6 +34,8 @@ enum Benchmark {
     Envtest(envtest::Options),
     /// `tree`, `why` and `gc` beside kubectl and the stock collector, all on real Kubernetes
     Deletion(deletion::Options),
+    /// `coracle dns` beside CoreDNS and Knot
+    Dns(dns::Options),
 }
 
 impl Benchmark {
@@ -43,6 +46,7 @@ impl Benchmark {
             Self::Kit(options) => kit::run(options).await,
             Self::Envtest(options) => envtest::run(options).await,
             Self::Deletion(options) => deletion::run(options).await,
+            Self::Dns(options) => dns::run(options).await,
         }
     }
 }
@@ -60,7 +64,9 @@ pub async fn run(options: Options) -> Result<()> {
     println!();
     Benchmark::parse_from(["bench", "envtest"]).run().await?;
     println!();
-    Benchmark::parse_from(["bench", "deletion"]).run().await
+    Benchmark::parse_from(["bench", "deletion"]).run().await?;
+    println!();
+    Benchmark::parse_from(["bench", "dns"]).run().await
 }
 
 fn cores() -> String {

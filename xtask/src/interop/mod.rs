@@ -5,6 +5,7 @@ mod collector;
 mod conformance;
 mod control_plane;
 mod differ;
+mod dns;
 mod fixtures;
 mod forecast;
 mod go_operator;
@@ -63,6 +64,8 @@ fn checks() -> Vec<Check> {
     checks.push(Check { needs_reference: true, ..Check::new("differ", differ::run) });
     checks.push(Check { needs_reference: true, ..Check::new("reference/client", client::run) });
     checks.push(Check { needs_reference: true, ..Check::new("reference/coracle-gc", collector::run) });
+    checks.push(Check { needs_reference: true, ..Check::new("reference/dns/coredns", dns::compare) });
+    checks.push(Check { needs_reference: true, ..Check::new("reference/dns/in-pod", dns::in_pod::run) });
     for package in suites::PACKAGES {
         let check =
             Check::new(format!("controller-runtime/{package}"), async move |lab| suites::run(lab, package).await);
@@ -78,6 +81,7 @@ fn checks() -> Vec<Check> {
         checks.push(Check { long_build: true, ..check });
     }
     checks.push(Check { long_build: true, ..Check::new("outsider/package", async |_| outsider::package().await) });
+    checks.push(Check { long_build: true, ..Check::new("outsider/dns", async |_| outsider::copy_dns().await) });
     checks
 }
 

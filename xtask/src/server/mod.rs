@@ -2,6 +2,7 @@
 
 mod assets;
 mod coracle;
+mod names;
 mod process;
 mod reference;
 
@@ -14,6 +15,7 @@ use tempfile::TempDir;
 pub use self::{
     assets::Assets,
     coracle::{Coracle, Store},
+    names::{Cache, NameServer},
     process::Process,
     reference::{RATE_LIMIT, Reference},
 };

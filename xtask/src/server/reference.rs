@@ -42,6 +42,7 @@ pub struct Reference {
     apiserver: PathBuf,
     manager: PathBuf,
     etcd_version: String,
+    service_ranges: &'static str,
 }
 
 impl Reference {
@@ -59,7 +60,12 @@ impl Reference {
             "{} is {etcd_version}, which is too old for Kubernetes {KUBERNETES_VERSION}",
             etcd.display()
         );
-        Ok(Self { etcd, apiserver, manager, etcd_version })
+        Ok(Self { etcd, apiserver, manager, etcd_version, service_ranges: "10.96.0.0/16" })
+    }
+
+    /// Lets Services have IPv6 addresses too.
+    pub fn dual_stack(self) -> Self {
+        Self { service_ranges: "10.96.0.0/16,fd00:60::/112", ..self }
     }
 
     pub fn versions(&self) -> String {
@@ -115,7 +121,7 @@ impl Reference {
             ("advertise-address", "127.0.0.1"),
             // The reconciler refuses to advertise a loopback address.
             ("endpoint-reconciler-type", "none"),
-            ("service-cluster-ip-range", "10.96.0.0/16"),
+            ("service-cluster-ip-range", self.service_ranges),
             ("tls-cert-file", "server.crt"),
             ("tls-private-key-file", "server.key"),
             ("client-ca-file", "ca.crt"),
@@ -140,7 +146,11 @@ impl Reference {
             ("kube-api-qps", RATE_LIMIT),
             ("kube-api-burst", RATE_LIMIT),
         ];
-        command(&self.manager, &flags)
+        let mut manager = command(&self.manager, &flags);
+        if controllers.contains(&"csrsigning") {
+            manager.args(["--cluster-signing-cert-file=ca.crt", "--cluster-signing-key-file=ca.key"]);
+        }
+        manager
     }
 }
 
@@ -158,7 +168,7 @@ async fn version(program: &Path) -> Result<String> {
 }
 
 /// All are held until all are known, so that they differ.
-fn free_ports<const N: usize>() -> Result<[u16; N]> {
+pub(super) fn free_ports<const N: usize>() -> Result<[u16; N]> {
     let mut ports = [0; N];
     let mut held = Vec::new();
     for port in &mut ports {
@@ -182,6 +192,7 @@ fn write_credentials(folder: &Path, port: u16) -> Result<Kubeconfig> {
     };
     for (name, content) in [
         ("ca.crt", &config.authority),
+        ("ca.key", &authority.credentials().key),
         ("server.crt", &server.certificate),
         ("server.key", &server.key),
         ("tokens.crt", &tokens.credentials().certificate),

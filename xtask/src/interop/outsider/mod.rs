@@ -55,6 +55,31 @@ pub async fn package() -> Result<Outcome> {
     Ok(Outcome::Passed { summary: LIBRARIES.join(", ") })
 }
 
+/// Packaging gives the copy a manifest of its own, which names the libraries by version alone.
+pub async fn copy_dns() -> Result<Outcome> {
+    const DNS: &str = "coracle-dns";
+    let crates = || LIBRARIES.into_iter().chain([DNS]);
+    let unpacked = |name| format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+    let (packages, outside) = (workspace::scratch("package")?, TempDir::with_prefix("outsider-")?);
+    let mut package = cargo();
+    package.args(["package", "--quiet", "--locked", "--allow-dirty", "--no-verify", "--target-dir"]);
+    package.arg(packages.path()).args(crates().map(|name| format!("--package={name}"))).read().await?;
+    for name in crates() {
+        let archive = packages.path().join("package").join(unpacked(name) + ".crate");
+        Command::new("tar").current_dir(&outside).arg("-xzf").arg(archive).read().await?;
+    }
+
+    // The packages stand in for a registry. Any other crate of the workspace is nowhere to be found.
+    let copy = outside.path().join(unpacked(DNS));
+    let patches = LIBRARIES.map(|name| format!("{name}.path = \"../{}\"\n", unpacked(name))).concat();
+    let manifest = fs::read_to_string(copy.join("Cargo.toml"))?;
+    fs::write(copy.join("Cargo.toml"), format!("{manifest}\n[workspace]\n\n[patch.crates-io]\n{patches}"))?;
+    // With the same versions of other crates, it reuses what `package` has built.
+    fs::copy(workspace::root().join("Cargo.lock"), copy.join("Cargo.lock"))?;
+    cargo().current_dir(copy).env("K8S_OPENAPI_ENABLED_VERSION", "1.34").args(["build", "--quiet"]).read().await?;
+    Ok(Outcome::Passed { summary: format!("{DNS} on the packages of {}", LIBRARIES.join(", ")) })
+}
+
 fn folder() -> PathBuf {
     workspace::target().join("outsider")
 }

@@ -4,10 +4,19 @@
 //! whatever can act as a joining node depends on this crate.
 
 mod clock;
+mod error;
+pub mod hosts;
+pub mod join;
+mod membership;
 mod messages;
 mod node_name;
+mod proofs;
+mod server;
 mod verifier;
 
 pub use clock::Clock;
+pub use error::Error;
 pub use node_name::{InvalidNodeName, NodeName};
+pub use proofs::{JoinToken, MachineKey};
+pub use server::{Options, Published, Server};
 pub use verifier::{Attempt, Refusal, Verified, Verifier};

@@ -16,6 +16,10 @@ pub(crate) const KUBELET: &str = "kubelet";
 pub(crate) const KUBELET_SERVER: &str = "kubelet-server";
 pub(crate) const KUBE_PROXY: &str = "kube-proxy";
 
+/// What comes before a node's name in its user name.
+pub(crate) const NODE_USER_PREFIX: &str = "system:node:";
+pub(crate) const NODES_GROUP: &str = "system:nodes";
+
 /// A certificate is good from this long before it is issued, for machines whose clocks are behind.
 pub(crate) const BACKDATING: Duration = Duration::from_secs(48 * 3600);
 
@@ -29,6 +33,13 @@ pub(crate) struct Request {
     #[serde(rename = "keypairIDs")]
     pub(crate) keypair_ids: Option<BTreeMap<String, String>>,
     pub(crate) include_node_config: bool,
+}
+
+impl Request {
+    /// The one reading of a body, so that the keys which spend a token are those that are certified.
+    pub(crate) fn decode(body: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(body)
+    }
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]

@@ -14,6 +14,9 @@ use crate::{Authority, Error, Subject, failed, keys};
 
 const RSA_BITS: std::ops::RangeInclusive<usize> = 2048..=8192;
 const ED25519: &str = "1.3.101.112";
+/// P-256 and P-384.
+const NIST_CURVES: [&str; 2] = ["1.2.840.10045.3.1.7", "1.3.132.0.34"];
+const UNCOMPRESSED: u8 = 4;
 
 /// An RSA key of 2,048 to 8,192 bits, an elliptic one of 256 bits or more, or an Ed25519 one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +50,15 @@ impl PublicKey {
     /// `sha256:` and the digest of its SubjectPublicKeyInfo in hexadecimal, as kubeadm pins an authority.
     pub fn pin(&self) -> String {
         digest(&SHA256, &self.0).as_ref().iter().fold("sha256:".into(), |pin, byte| format!("{pin}{byte:02x}"))
+    }
+
+    /// Whether it is an uncompressed P-256 or P-384 key, which are those that [`Self::verifies`] works with.
+    pub fn can_verify(&self) -> bool {
+        SubjectPublicKeyInfo::from_der(&self.0).is_ok_and(|(_, info)| {
+            let curve = info.algorithm.parameters.as_ref().and_then(|curve| curve.as_oid().ok());
+            let is_known = curve.is_some_and(|curve| NIST_CURVES.contains(&curve.to_id_string().as_str()));
+            is_known && info.subject_public_key.data.first() == Some(&UNCOMPRESSED)
+        })
     }
 
     /// Whether this is its ECDSA signature, in ASN.1, of the message's SHA-256. Only P-256 and P-384 keys have one.

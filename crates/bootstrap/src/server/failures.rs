@@ -1,0 +1,86 @@
+//! A limit on failed attempts from each client address. Successes are never counted.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    net::{IpAddr, Ipv6Addr},
+    time::SystemTime,
+};
+
+use parking_lot::Mutex;
+
+const BURST: u32 = 30;
+/// After the burst, one more failure is allowed this often.
+pub(super) const INTERVAL_SECONDS: u32 = 2;
+/// Addresses that share a slot share its allowance, which keeps the memory fixed however many there are.
+const SLOTS: usize = 1 << 15;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// How many seconds it will take for the failures to be forgiven, counted from `since`.
+    debt: u32,
+    since: u32,
+}
+
+impl Slot {
+    fn debt_at(self, now: u32) -> u32 {
+        // A clock that is set back must not lengthen the wait.
+        self.debt.saturating_sub(now.abs_diff(self.since))
+    }
+}
+
+pub(super) struct Failures {
+    /// Empty until the first failure.
+    slots: Mutex<Vec<Slot>>,
+    hasher: RandomState,
+}
+
+impl Failures {
+    pub(super) fn new() -> Self {
+        Self { slots: Mutex::default(), hasher: RandomState::new() }
+    }
+
+    pub(super) fn bars(&self, client: IpAddr, now: SystemTime) -> bool {
+        let slot = self.slots.lock().get(self.index(client)).copied().unwrap_or_default();
+        slot.debt_at(seconds(now)) > (BURST - 1) * INTERVAL_SECONDS
+    }
+
+    pub(super) fn count(&self, client: IpAddr, now: SystemTime) {
+        let (mut slots, now) = (self.slots.lock(), seconds(now));
+        slots.resize(SLOTS, Slot::default());
+        let slot = &mut slots[self.index(client)];
+        *slot = Slot { debt: slot.debt_at(now).saturating_add(INTERVAL_SECONDS), since: now };
+    }
+
+    fn index(&self, client: IpAddr) -> usize {
+        // One machine can pick any address of its /64.
+        let network = match client.to_canonical() {
+            IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
+            ip @ IpAddr::V4(_) => ip,
+        };
+        self.hasher.hash_one(network) as usize % SLOTS
+    }
+}
+
+fn seconds(time: SystemTime) -> u32 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |age| age.as_secs() as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn failures_bar_one_network_until_they_are_forgiven() {
+        let (failures, now) = (Failures::new(), SystemTime::now());
+        let ip = |text: &str| text.parse::<IpAddr>().unwrap();
+        for host in 0..BURST {
+            assert!(!failures.bars(ip("2001:db8::"), now));
+            failures.count(ip(&format!("2001:db8::{host}")), now);
+        }
+        assert!(failures.bars(ip("2001:db8::ffff"), now));
+        assert!((1..=3).any(|network| !failures.bars(ip(&format!("2001:db8:{network}::")), now)));
+        assert!(!failures.bars(ip("2001:db8::"), now + Duration::from_secs(INTERVAL_SECONDS.into())));
+    }
+}

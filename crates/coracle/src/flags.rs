@@ -50,6 +50,11 @@ pub struct ClusterFlags {
     #[arg(long, value_name = "PATH")]
     token_auth_file: Option<PathBuf>,
 
+    /// If false, bootstrap tokens, which are Secrets in kube-system, authenticate nobody
+    #[arg(long, default_value = "true", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
+    #[arg(action = ArgAction::Set, value_name = "BOOL")]
+    enable_bootstrap_token_auth: bool,
+
     /// If false, a request without credentials is refused, even for health and version
     #[arg(long, default_value = "true", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
     #[arg(action = ArgAction::Set, value_name = "BOOL")]
@@ -88,6 +93,7 @@ impl ClusterFlags {
         options.event_ttl = self.event_ttl.unwrap_or(options.event_ttl);
         let authentication = &mut options.authentication;
         (authentication.anonymous, authentication.audiences) = (self.anonymous_auth, self.api_audiences);
+        authentication.bootstrap_tokens = self.enable_bootstrap_token_auth;
         if let Some(issuer) = self.service_account_issuer {
             authentication.issuer = issuer;
         }
@@ -111,4 +117,8 @@ impl ClusterFlags {
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = jiff::fmt::friendly::SpanParser::new().parse_unsigned_duration(text).ok();
     parsed.or((text == "0").then_some(Duration::ZERO)).ok_or("it must be a duration, such as 90s or 1h30m")
+}
+
+pub fn positive(text: &str) -> Result<Duration, &'static str> {
+    Some(duration(text)?).filter(|length| !length.is_zero()).ok_or("it must be longer than 0")
 }

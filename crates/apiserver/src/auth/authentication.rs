@@ -7,7 +7,7 @@ use coracle_transport::Peer;
 use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use ring::digest::{SHA256, digest};
 
-use super::{InvalidTokenFile, User, service_accounts, token_file::StaticTokens, user::MASTERS};
+use super::{InvalidTokenFile, User, bootstrap_tokens, service_accounts, token_file::StaticTokens, user::MASTERS};
 use crate::{
     Server,
     error::{ApiError, Result},
@@ -19,6 +19,8 @@ use crate::{
 pub struct Authentication {
     /// Whether a request with no credentials is made as `system:anonymous`, as by default, or refused.
     pub anonymous: bool,
+    /// Whether the bootstrap tokens that `kube-system` holds as Secrets are accepted. By default they are not.
+    pub bootstrap_tokens: bool,
     /// The issuer in the tokens of service accounts. If it is an HTTPS URL, as by default, its keys are published.
     pub issuer: String,
     /// Further issuers whose tokens are accepted.
@@ -36,8 +38,17 @@ pub struct Authentication {
 impl Default for Authentication {
     fn default() -> Self {
         let (other_issuers, audiences, client_authorities, tokens, signing_key, verifying_keys) = Default::default();
-        let (anonymous, issuer) = (true, "https://kubernetes.default.svc".into());
-        Self { anonymous, issuer, other_issuers, audiences, client_authorities, tokens, signing_key, verifying_keys }
+        Self {
+            anonymous: true,
+            bootstrap_tokens: false,
+            issuer: "https://kubernetes.default.svc".into(),
+            other_issuers,
+            audiences,
+            client_authorities,
+            tokens,
+            signing_key,
+            verifying_keys,
+        }
     }
 }
 
@@ -150,6 +161,9 @@ pub(super) fn holder<'a>(server: &Server, token: &[u8], wanted: &'a [String]) ->
     };
     if let Some(user) = options.tokens.get(&digest) {
         return fit(user, options.own_audiences()).ok_or_else(|| INVALID.into());
+    }
+    if let Some(user) = options.bootstrap_tokens.then(|| bootstrap_tokens::user(server, token)).flatten() {
+        return fit(&user.into(), options.own_audiences()).ok_or_else(|| INVALID.into());
     }
     let token = service_accounts::verify(server, token, digest).ok_or(INVALID)?;
     let given = &token.claims.audiences;

@@ -4,6 +4,7 @@ mod access_reviews;
 mod authentication;
 mod authorization;
 mod bootstrap;
+mod bootstrap_tokens;
 mod identity_reviews;
 mod impersonation;
 mod kinds;

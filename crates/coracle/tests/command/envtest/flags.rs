@@ -18,7 +18,7 @@ fn what_it_cannot_do_is_named_in_an_error_that_reaches_the_log() {
     let plane = Plane::new();
     for (flags, expected) in [
         ("--audit-log-path /tmp/audit --oidc-client-id=x", "not support --audit-log-path, --oidc-client-id;"),
-        ("--enable-bootstrap-token-auth", "--enable-bootstrap-token-auth=true (it is always false)"),
+        ("--enable-logs-handler", "--enable-logs-handler=true (it is always false)"),
         ("--authorization-mode=Webhook,RBAC", "--authorization-mode=Webhook;"),
         ("--allow-privileged=false", "--allow-privileged=false"),
         ("--advertise-address=192.0.2.1", "--advertise-address=192.0.2.1"),
@@ -70,6 +70,23 @@ async fn flags_are_read_as_go_reads_them_and_idle_ones_earn_a_warning() {
         log.lines().count() == 4 && idle.iter().all(|name| log.contains(&format!("{name} has no effect"))),
         "{log}"
     );
+}
+
+#[tokio::test]
+async fn bootstrap_tokens_serve_only_with_their_flag() {
+    for flags in [&[][..], &["--enable-bootstrap-token-auth"]] {
+        let plane = Plane::new();
+        let _pair = plane.start(flags).await;
+        let secret = serde_json::json!({
+            "metadata": {"name": "bootstrap-token-abc123"}, "type": "bootstrap.kubernetes.io/token",
+            "stringData": {"token-id": "abc123", "token-secret": "0123456789abcdef", "usage-bootstrap-authentication": "true"},
+        });
+        api(&plane.admin(), "secrets", "kube-system").await.create(&secret).await.unwrap();
+        match who_is(&plane.bearer("abc123.0123456789abcdef")).await {
+            Ok(user) => assert!(!flags.is_empty() && user["username"] == "system:bootstrap:abc123", "{user}"),
+            Err(error) => assert!(flags.is_empty() && error.is_unauthorized(), "{error}"),
+        }
+    }
 }
 
 /// Its client's certificate is its own authority, its keys are RSA, and one file serves both service account flags.

@@ -1,6 +1,6 @@
 //! A cluster's certificates. Only the authority is kept; the others are issued at each start.
 
-use std::{fs, io, net::IpAddr, path::Path, sync::Arc};
+use std::{fs, io, path::Path, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use coracle_pki::Authority;
@@ -28,14 +28,14 @@ pub(crate) struct Credentials {
     pub(crate) authority: Arc<Authority>,
     server: coracle_pki::Credentials,
     /// What clients must trust to believe `server`.
-    server_trust: String,
+    pub(crate) server_trust: String,
     client_authorities: String,
     administrator: coracle_pki::Credentials,
 }
 
 impl Credentials {
     /// A folder's authority is used if it has one. A new one is saved there only beside a data file.
-    pub(crate) fn new(options: &Options, folder: Option<&Folder>, address: IpAddr) -> Result<Self, Error> {
+    pub(crate) fn new(options: &Options, folder: Option<&Folder>, mut hosts: Vec<String>) -> Result<Self, Error> {
         let authority = match folder.map(|folder| load(folder.path())).transpose()?.flatten() {
             Some(authority) => authority,
             None => {
@@ -44,8 +44,9 @@ impl Credentials {
                 authority
             }
         };
-        let mut hosts = Vec::from(HOSTS.map(String::from));
-        hosts.extend(Some(address.to_string()).filter(|address| !HOSTS.contains(&address.as_str())));
+        hosts.extend(HOSTS.map(String::from));
+        hosts.sort();
+        hosts.dedup();
         let own = &authority.credentials().certificate;
         let (server, server_trust) = match &options.serving_certificate {
             Some(given) => (given.clone(), given.certificate.clone()),
@@ -74,6 +75,13 @@ impl Credentials {
 
     pub(crate) fn kubeconfig(&self, url: &str) -> String {
         self.kubeconfig_of(url, ADMINISTRATOR, &self.administrator)
+    }
+
+    /// A kubeconfig that says only where the cluster is and how to know it. kubeadm wants that cluster unnamed.
+    pub(crate) fn cluster_info(&self, url: &str) -> String {
+        let cluster = json!({"server": url, "certificate-authority-data": BASE64_STANDARD.encode(&self.server_trust)});
+        let config = json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": cluster}]});
+        coracle_schema::yaml::to_string(&config)
     }
 
     pub(crate) fn kubeconfig_of(&self, url: &str, user: &str, proof: &coracle_pki::Credentials) -> String {

@@ -20,6 +20,7 @@ pub use selection::{Controller, Selection, UnknownController};
 /// Adds the selected controllers to `manager`. `authority` is the cluster's, which they publish and sign with.
 pub fn register(manager: &mut Manager, selection: &Selection, authority: &Arc<Authority>) {
     let certificate = &authority.credentials().certificate;
+    let tokens = access::BootstrapTokens::default();
     for controller in Controller::ALL.into_iter().filter(|controller| selection.runs(*controller)) {
         let name = controller.name();
         match controller {
@@ -36,11 +37,15 @@ pub fn register(manager: &mut Manager, selection: &Selection, authority: &Arc<Au
             Controller::CertificateSigning => access::register_signing(manager, name, authority),
             Controller::ServiceAccountToken => access::register_tokens(manager, name, certificate),
             Controller::EndpointSlice => slices::register(manager, name),
+            Controller::CertificateApproval => access::register_approval(manager, name),
+            Controller::CertificateCleaner => access::register_request_cleanup(manager, name),
+            Controller::BootstrapSigner => access::register_bootstrap_signing(manager, name, &tokens),
+            Controller::TokenCleaner => access::register_token_cleanup(manager, name, &tokens),
         }
     }
 }
 
-/// How long to wait before looking again at a deletion that is held up: promptly while someone is likely to be waiting
+/// How long to wait before looking again at something that is held up: promptly while someone is likely to be waiting
 /// for it, and rarely once it is stuck.
 fn patience(marked_at: jiff::Timestamp, longest: Duration) -> Duration {
     match Duration::try_from(jiff::Timestamp::now().duration_since(marked_at)) {

@@ -28,10 +28,18 @@ pub enum Controller {
     ServiceAccountToken,
     /// Keeps the EndpointSlices of each Service that has a selector.
     EndpointSlice,
+    /// Approves kubelets' requests for client certificates, where the requester has been granted that.
+    CertificateApproval,
+    /// Deletes old CertificateSigningRequests.
+    CertificateCleaner,
+    /// Signs the ConfigMap `kube-public/cluster-info` with each bootstrap token that is meant for it.
+    BootstrapSigner,
+    /// Deletes the Secrets of bootstrap tokens that have expired.
+    TokenCleaner,
 }
 
 impl Controller {
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 16] = [
         Self::GarbageCollector,
         Self::Namespace,
         Self::ServiceAccount,
@@ -44,6 +52,10 @@ impl Controller {
         Self::CertificateSigning,
         Self::ServiceAccountToken,
         Self::EndpointSlice,
+        Self::CertificateApproval,
+        Self::CertificateCleaner,
+        Self::BootstrapSigner,
+        Self::TokenCleaner,
     ];
 
     /// What the name `deletion` stands for.
@@ -74,6 +86,10 @@ impl Controller {
             Self::CertificateSigning => ["certificatesigningrequest-signing-controller", "csrsigning"],
             Self::ServiceAccountToken => ["serviceaccount-token-controller", "serviceaccount-token"],
             Self::EndpointSlice => ["endpointslice-controller", "endpointslice"],
+            Self::CertificateApproval => ["certificatesigningrequest-approving-controller", "csrapproving"],
+            Self::CertificateCleaner => ["certificatesigningrequest-cleaner-controller", "csrcleaner"],
+            Self::BootstrapSigner => ["bootstrap-signer-controller", "bootstrapsigner"],
+            Self::TokenCleaner => ["token-cleaner-controller", "tokencleaner"],
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The controllers, in a whole cluster.
 
 mod access;
+mod bootstrap_tokens;
 mod conversion;
 mod kit;
 mod protection;

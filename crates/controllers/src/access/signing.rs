@@ -3,12 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use coracle_client::ResourceType;
 use coracle_pki::{Authority, SigningRequest};
 use coracle_runtime::{Manager, Next};
 use serde_json::{Value, json};
 
-use super::{text, unless_stale};
+use super::{condition, request_informer, requests, text, unless_stale};
 
 const CLIENT_AUTH: &str = "client auth";
 const SIGNATURE: &str = "digital signature";
@@ -22,13 +21,8 @@ enum Signer {
 }
 
 pub(crate) fn register(manager: &mut Manager, name: &str, authority: &Arc<Authority>) {
-    let resource = ResourceType::cluster_scoped(
-        "certificates.k8s.io/v1",
-        "CertificateSigningRequest",
-        "certificatesigningrequests",
-    );
-    let (api, authority) = (manager.informers().client().dynamic(&resource).reading::<Value>(), authority.clone());
-    let requests = manager.informers().watch(&api).compact().start();
+    let (api, authority) = (manager.informers().client().dynamic(&requests()).reading::<Value>(), authority.clone());
+    let requests = request_informer(manager);
     manager.controller_of(name, &requests).reconcile(move |request, _| {
         let write = answered(&request, &authority).map(|answered| api.status().update(&answered));
         async move {
@@ -43,8 +37,7 @@ pub(crate) fn register(manager: &mut Manager, name: &str, authority: &Arc<Author
 /// The request with its certificate, or with the reason why it gets none. `None` if no answer is due from here.
 fn answered(request: &Value, authority: &Authority) -> Option<Value> {
     let signer = Signer::named(text(request, "/spec/signerName"))?;
-    let conditions = request["status"]["conditions"].as_array()?;
-    let has = |name| conditions.iter().any(|condition| condition["type"] == name);
+    let has = |name| condition(request, name).is_some();
     if !has("Approved") || has("Denied") || has("Failed") || !text(request, "/status/certificate").is_empty() {
         return None;
     }
@@ -58,12 +51,24 @@ fn answered(request: &Value, authority: &Authority) -> Option<Value> {
     Some(answered)
 }
 
-fn sign(request: &Value, signer: Signer, authority: &Authority) -> Result<String, String> {
+/// The user that a request is for, if it is a well-formed one for a kubelet's client certificate.
+pub(super) fn requested_kubelet(request: &Value) -> Option<String> {
+    let signer = Signer::named(text(request, "/spec/signerName")).filter(|signer| *signer == Signer::KubeletClient)?;
+    Some(checked(request, signer).ok()?.0.common_name)
+}
+
+/// What is asked for and its usages, if they suit the signer.
+fn checked(request: &Value, signer: Signer) -> Result<(SigningRequest, Vec<&str>), String> {
     let pem = BASE64_STANDARD.decode(text(request, "/spec/request")).unwrap_or_default();
     let parsed = SigningRequest::from_pem(&pem).map_err(|cause| cause.to_string())?;
     let usages: Vec<_> = request["spec"]["usages"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     signer.check_usages(&usages)?;
     signer.check_names(&parsed)?;
+    Ok((parsed, usages))
+}
+
+fn sign(request: &Value, signer: Signer, authority: &Authority) -> Result<String, String> {
+    let (parsed, usages) = checked(request, signer)?;
     let lifetime = request["spec"]["expirationSeconds"].as_u64().map_or(Duration::MAX, Duration::from_secs);
     authority.sign(&parsed, &usages, lifetime).map_err(|cause| cause.to_string())
 }

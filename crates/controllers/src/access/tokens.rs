@@ -7,7 +7,7 @@ use coracle_client::{Client, Patch, ResourceType, Result};
 use coracle_runtime::{Manager, Next};
 use serde_json::{Value, json};
 
-use super::{text, unless_stale};
+use super::{secrets, text, unless_stale};
 
 const ACCOUNT_NAME: &str = "/metadata/annotations/kubernetes.io~1service-account.name";
 const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
@@ -16,10 +16,6 @@ const LIFETIME_SECONDS: u64 = 1 << 32;
 
 fn accounts() -> ResourceType {
     ResourceType::namespaced("v1", "ServiceAccount", "serviceaccounts")
-}
-
-fn secrets() -> ResourceType {
-    ResourceType::namespaced("v1", "Secret", "secrets")
 }
 
 pub(crate) fn register(manager: &mut Manager, name: &str, authority: &str) {

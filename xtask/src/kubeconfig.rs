@@ -32,6 +32,13 @@ impl Kubeconfig {
         parse().with_context(|| format!("cannot read {}", path.display()))
     }
 
+    /// The form that `kube-public/cluster-info` holds: one unnamed cluster, and no user.
+    pub fn to_cluster_info(&self) -> String {
+        let authority = BASE64_STANDARD.encode(&self.authority);
+        let cluster = json!({"server": self.server, "certificate-authority-data": authority});
+        yaml::to_string(&json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": cluster}]}))
+    }
+
     pub fn to_yaml(&self) -> String {
         let inline = |pem: &str| BASE64_STANDARD.encode(pem);
         yaml::to_string(&json!({

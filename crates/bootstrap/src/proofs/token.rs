@@ -170,7 +170,8 @@ impl Verifier for TokenVerifier {
     fn verify<'a>(&'a self, attempt: &'a Attempt<'a>) -> BoxFuture<'a, Result<Verified, Refusal>> {
         Box::pin(async move {
             let token: JoinToken = attempt.proof.parse().map_err(|_| denied("the token is malformed"))?;
-            let stored = self.0.find(&token.secret_name()).await?.ok_or_else(|| token.denied("does not exist"))?;
+            let absent = || token.denied("does not exist, or has expired and been deleted");
+            let stored = self.0.find(&token.secret_name()).await?.ok_or_else(absent)?;
             let (secrets, now, keys) = (self.0.clone(), attempt.now, requested_keys(attempt.body));
             let verified = token.check(&stored, now)?;
             token.spending(&stored, keys.as_deref())?;

@@ -33,7 +33,10 @@ impl Site {
     }
 
     pub async fn with(adjust: impl FnOnce(&mut Options)) -> Self {
-        let cluster = TestCluster::start().await.unwrap();
+        // The cleaner would race a test to its expired tokens.
+        let mut options = coracle_cluster::Options::default();
+        options.controllers = "*,-tokencleaner".parse().unwrap();
+        let cluster = TestCluster::with(options).await.unwrap();
         let (authority, clock) = (Arc::new(Authority::generate("test").unwrap()), Clock::default());
         let server = Replica::start(&cluster, &authority, &clock, adjust).await;
         Self { cluster, authority, clock, server }

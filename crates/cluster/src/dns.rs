@@ -1,6 +1,6 @@
 //! Cluster DNS, beside the API in one process.
 
-use std::{net::SocketAddr, time::Duration};
+use std::net::SocketAddr;
 
 use coracle_client::Client;
 use coracle_dns::Server;
@@ -8,9 +8,6 @@ use coracle_runtime::Informers;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{DnsOptions, Error};
-
-/// As long as requests to the API get.
-const GRACE: Duration = Duration::from_millis(500);
 
 /// A server that has become ready.
 pub(crate) struct Dns {
@@ -42,10 +39,6 @@ impl Dns {
 
     /// Waits for a server that has been told to stop, and so for its port to be free.
     pub(crate) async fn finish(self) {
-        let Some(mut serving) = self.serving else { return };
-        if tokio::time::timeout(GRACE, &mut serving).await.is_err() {
-            serving.abort();
-            let _ = serving.await;
-        }
+        crate::finish(self.serving).await;
     }
 }

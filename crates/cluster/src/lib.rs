@@ -14,6 +14,8 @@
 //!
 //! For tests, [`testing`] adds users, waits, faults and forks.
 
+mod cluster_info;
+mod bootstrap;
 mod credentials;
 mod dns;
 mod manifests;
@@ -28,11 +30,13 @@ use std::{
     time::Duration,
 };
 
+use bootstrap::Bootstrap;
 pub use coracle_apiserver::{
     AdmissionPlugins, Authentication, Authorization, DescribedSchemas, InvalidRange, InvalidRoute, InvalidTokenFile,
     ServiceRanges, ServiceRoute, UnknownPlugin,
 };
 use coracle_apiserver::{ApiServer, Caller};
+pub use coracle_bootstrap::Options as BootstrapOptions;
 use coracle_client::Client;
 pub use coracle_controllers::{Selection as Controllers, UnknownController};
 pub use coracle_dns::{ConfigSource as DnsConfigSource, Options as DnsOptions, PodNames};
@@ -49,6 +53,8 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 const KUBECONFIG: &str = "kubeconfig";
 /// Controllers start from the stored state, so little is gained by letting them finish.
 const CONTROLLER_GRACE: Duration = Duration::from_millis(100);
+/// As long as requests to the API get.
+const SERVICE_GRACE: Duration = Duration::from_millis(500);
 
 /// Why a cluster did not start or go on. It is one line, which says what to do where that is known.
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +80,7 @@ pub struct Cluster {
     stopping: CancellationToken,
     controllers: Option<AbortOnDropHandle<Result<(), RunError>>>,
     dns: Option<Dns>,
+    bootstrap: Option<Bootstrap>,
     serving: AbortOnDropHandle<()>,
     server: ApiServer,
     published: Option<Published>,
@@ -92,7 +99,8 @@ impl Drop for Published {
 }
 
 impl Cluster {
-    /// Returns once the cluster answers, its manifests are loaded, and any DNS is ready. It needs a Tokio runtime.
+    /// Returns once the cluster answers, its manifests are loaded, and any DNS or bootstrap service is ready. It needs
+    /// a Tokio runtime.
     pub async fn start(options: Options) -> Result<Self, Error> {
         let controllers = options.running_controllers()?;
         let folder = options.folder.as_deref().map(Folder::lock).transpose().map_err(Error::new)?;
@@ -104,13 +112,16 @@ impl Cluster {
         }
         let (listener, address) = listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;
-        let credentials = Credentials::new(&options, folder.as_ref(), address.ip())?;
+        let bootstrap = bootstrap::complete(&options, address.port());
+        let hosts = bootstrap.iter().flat_map(bootstrap::api_hosts).chain([address.ip().to_string()]);
+        let credentials = Credentials::new(&options, folder.as_ref(), hosts.collect())?;
         let mut settings = options.for_server(folder.as_ref(), address)?;
         credentials.configure(&mut settings);
         let server = ApiServer::start(settings).await.map_err(Error::new)?;
         let mut cluster = Self::run(server, listener, address, credentials.into(), controllers)?;
         options.manifests.load(&cluster.client).await?;
         cluster.serve_dns(dns).await?;
+        cluster.serve_bootstrap(bootstrap).await?;
         if let Some(folder) = folder {
             let path = folder.path().join(KUBECONFIG);
             folder
@@ -130,6 +141,7 @@ impl Cluster {
         let server = self.server.fork(settings).await.map_err(Error::new)?;
         let mut fork = Self::run(server, listener, address, self.credentials.clone(), options.running_controllers()?)?;
         fork.serve_dns(dns).await?;
+        fork.serve_bootstrap(bootstrap::complete(options, address.port())).await?;
         Ok(fork)
     }
 
@@ -138,6 +150,15 @@ impl Cluster {
         if let Some(server) = server {
             let client = Client::from_service(self.server.service(Caller::administrator("system:kube-dns")));
             self.dns = Some(Dns::start(server, client, self.stopping.clone()).await?);
+        }
+        Ok(())
+    }
+
+    /// Returns once a token can be made for it.
+    async fn serve_bootstrap(&mut self, options: Option<BootstrapOptions>) -> Result<(), Error> {
+        if let Some(options) = options {
+            let client = Client::from_service(self.server.service(Caller::administrator("system:coracle-bootstrap")));
+            self.bootstrap = Some(Bootstrap::start(options, client, &self.credentials, self.stopping.clone()).await?);
         }
         Ok(())
     }
@@ -155,11 +176,16 @@ impl Cluster {
             coracle_transport::serve(listener, credentials.tls()?, move |peer| services(peer.into()), stopping.clone());
         let own = Client::from_service(server.service(Caller::administrator("system:kube-controller-manager")));
         let (authority, stopped) = (credentials.authority.clone(), stopping.clone().cancelled_owned());
+        let signs = controllers.runs(coracle_controllers::Controller::BootstrapSigner);
+        let cluster_info = signs.then(|| credentials.cluster_info(&url));
         let controlling = async move {
             // They visit every kind, deprecated or not.
             let mut manager = Manager::new(own.on_warning(|_| {}));
             manager.shutdown_grace(CONTROLLER_GRACE);
             coracle_controllers::register(&mut manager, &controllers, &authority);
+            if let Some(kubeconfig) = cluster_info {
+                cluster_info::register(&mut manager, kubeconfig);
+            }
             manager.run_until(stopped).await
         };
         Ok(Self {
@@ -172,6 +198,7 @@ impl Cluster {
             controllers: Some(AbortOnDropHandle::new(tokio::spawn(controlling))),
             server,
             dns: None,
+            bootstrap: None,
             published: None,
         })
     }
@@ -191,6 +218,11 @@ impl Cluster {
         self.dns.as_ref().map(|dns| dns.address)
     }
 
+    /// Where nodes join, over HTTPS, if [`Options::bootstrap`] asks for that.
+    pub fn bootstrap_address(&self) -> Option<SocketAddr> {
+        self.bootstrap.as_ref().map(|bootstrap| bootstrap.address)
+    }
+
     /// An administrator's kubeconfig, with the credentials inline.
     pub fn kubeconfig(&self) -> &str {
         &self.kubeconfig
@@ -201,11 +233,12 @@ impl Cluster {
         self.published.as_ref().map(|published| &*published.path)
     }
 
-    /// Resolves only if the controllers or DNS stop by themselves, which is a bug.
+    /// Resolves only if the controllers, DNS or the bootstrap service stop by themselves, which is a bug.
     pub async fn failure(&mut self) -> Error {
         tokio::select! {
             failure = end_of("the controllers", &mut self.controllers) => failure,
             Some(failure) = async { Some(self.dns.as_mut()?.failure().await) } => failure,
+            Some(failure) = async { Some(self.bootstrap.as_mut()?.failure().await) } => failure,
         }
     }
 
@@ -219,6 +252,9 @@ impl Cluster {
         if let Some(dns) = self.dns.take() {
             dns.finish().await;
         }
+        if let Some(bootstrap) = self.bootstrap.take() {
+            bootstrap.finish().await;
+        }
         self.server.end_watches();
         let _ = (&mut self.serving).await;
     }
@@ -230,6 +266,15 @@ async fn end_of<E: fmt::Display>(name: &str, task: &mut Option<AbortOnDropHandle
     let cause = running.await.map_or_else(|panic| Some(panic.to_string()), |ended| Some(ended.err()?.to_string()));
     *task = None;
     Error(format!("{name} stopped: {}", cause.unwrap_or_default()))
+}
+
+/// Waits for a task that has been told to stop, and ends it if it lingers.
+async fn finish<T>(task: Option<AbortOnDropHandle<T>>) {
+    let Some(mut task) = task else { return };
+    if tokio::time::timeout(SERVICE_GRACE, &mut task).await.is_err() {
+        task.abort();
+        let _ = task.await;
+    }
 }
 
 /// Also returns where a client finds it.

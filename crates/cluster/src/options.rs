@@ -8,8 +8,8 @@ use coracle_controllers::Controller;
 use coracle_store::Folder;
 
 use crate::{
-    AdmissionPlugins, Authentication, Authorization, Controllers, DescribedSchemas, DnsOptions, Error, HistoryLimits,
-    Manifests, ServiceRanges, ServiceRoute,
+    AdmissionPlugins, Authentication, Authorization, BootstrapOptions, Controllers, DescribedSchemas, DnsOptions,
+    Error, HistoryLimits, Manifests, ServiceRanges, ServiceRoute,
 };
 
 /// How a cluster runs. The default is in memory, on a free loopback port, with every controller and no file.
@@ -50,6 +50,9 @@ pub struct Options {
     pub test_controls: bool,
     /// Cluster DNS, if it is to be served too.
     pub dns: Option<DnsOptions>,
+    /// The service that nodes join through, if it is to be served too. An empty `api_server` stands for [`Self::listen`],
+    /// or if that is every address, for the service's first published host. The API's certificate names that URL's host.
+    pub bootstrap: Option<BootstrapOptions>,
 }
 
 /// Where a cluster keeps its objects.
@@ -85,6 +88,7 @@ impl Default for Options {
             manifests: Manifests::default(),
             test_controls: server.test_controls,
             dns: None,
+            bootstrap: None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The `coracle` command. It parses flags and wires the libraries together.
 
+mod bootstrap;
 mod descriptions;
 mod dns;
 mod envtest;
@@ -8,6 +9,7 @@ mod folders;
 mod gc;
 mod guardian;
 mod inspect;
+mod join;
 mod plugin;
 mod reach;
 mod run;
@@ -43,6 +45,8 @@ enum Command {
     Why(inspect::why::Why),
     Gc(gc::Gc),
     Dns(dns::Dns),
+    Join(join::Join),
+    Bootstrap(bootstrap::Bootstrap),
     #[command(name = guardian::COMMAND, hide = true)]
     Guardian(guardian::Guardian),
 }
@@ -61,6 +65,8 @@ fn main() -> ExitCode {
         Command::Why(why) => why.explain(),
         Command::Gc(gc) => gc.collect(),
         Command::Dns(dns) => dns.serve(),
+        Command::Bootstrap(bootstrap) => bootstrap.execute(),
+        Command::Join(join) => join.execute(),
         Command::Guardian(guardian) => guardian.watch(),
     };
     outcome.unwrap_or_else(|error| {
@@ -74,6 +80,9 @@ fn start_logging(level: LevelFilter, command: &Command) {
         Command::Dns(dns) => {
             Targets::new().with_default(level.max(dns.log_level())).with_target(dns::QUERY_LOG, LevelFilter::INFO)
         }
+        Command::Up(_) | Command::Bootstrap(_) if level == LevelFilter::WARN => {
+            Targets::new().with_default(level).with_target(bootstrap::DECISIONS, LevelFilter::INFO)
+        }
         _ => Targets::new().with_default(level),
     };
     let format = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
@@ -86,6 +95,13 @@ fn complain(message: impl std::fmt::Display) {
     // A server's words may be in it.
     let message = Vec::from_iter(message.to_string().lines().map(|line| coracle_controllers::inspect::safe(line).into_owned()));
     let _ = writeln!(std::io::stderr(), "coracle: {}", message.join("\n"));
+}
+
+/// Each node holds a connection, and shells and systemd start at 1,024 files. If this fails, that limit stays.
+fn raise_file_limit() {
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Nofile).maximum;
+    let _ = setrlimit(Nofile, Rlimit { current: maximum, maximum });
 }
 
 fn block_on(work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {

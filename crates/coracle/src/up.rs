@@ -11,7 +11,7 @@ use clap::{Args, ValueEnum};
 use coracle_cluster::Cluster;
 use rustix::process::Signal;
 
-use crate::{dns::BesideApi, flags::ClusterFlags, signals::Signals};
+use crate::{bootstrap, dns, flags::ClusterFlags, signals::Signals};
 
 /// Serve a cluster until SIGINT or SIGTERM
 #[derive(Args)]
@@ -35,7 +35,10 @@ pub struct Up {
     test_controls: bool,
 
     #[command(flatten)]
-    dns: BesideApi,
+    dns: dns::BesideApi,
+
+    #[command(flatten)]
+    bootstrap: bootstrap::BesideApi,
 
     #[command(flatten)]
     cluster: ClusterFlags,
@@ -56,10 +59,12 @@ impl Up {
             Some(self.dir.or_else(crate::folders::state).context("HOME is not set; give a folder with --dir")?);
         (options.listen, options.test_controls) = (self.listen, self.test_controls);
         options.dns = self.dns.options()?;
+        options.bootstrap = self.bootstrap.options(self.listen)?;
         options.store = match self.store {
             Store::File => coracle_cluster::Store::File,
             Store::Memory => coracle_cluster::Store::Memory,
         };
+        crate::raise_file_limit();
         crate::block_on(async {
             let mut signals = Signals::catch(&[Signal::INT, Signal::TERM])?;
             let mut cluster = tokio::select! {
@@ -81,16 +86,20 @@ impl Up {
 fn announce(cluster: &Cluster, started: Instant) {
     let (url, milliseconds) = (cluster.url(), started.elapsed().as_secs_f64() * 1000.0);
     let path = quoted(cluster.kubeconfig_path().unwrap_or(Path::new("")));
-    let dns = cluster.dns_address().map(|address| format!("DNS is at {address}\n")).unwrap_or_default();
-    let _ =
-        write!(std::io::stdout(), "Listening on {url}, ready in {milliseconds:.0} ms\nexport KUBECONFIG={path}\n{dns}");
+    let dns = cluster.dns_address().map(|address| format!("DNS is at {address}\n"));
+    let bootstrap = cluster.bootstrap_address().map(|address| format!("Bootstrap is at https://{address}\n"));
+    let rest = String::from_iter(dns.into_iter().chain(bootstrap));
+    let _ = write!(
+        std::io::stdout(),
+        "Listening on {url}, ready in {milliseconds:.0} ms\nexport KUBECONFIG={path}\n{rest}"
+    );
 }
 
 /// As one word for a shell, with nothing in it that a terminal would act on.
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     let bytes = path.as_os_str().as_encoded_bytes();
     match path.to_str().filter(|text| !text.contains(char::is_control)) {
-        Some(text) if bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(byte)) => text.into(),
+        Some(text) if bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-:,".contains(byte)) => text.into(),
         Some(text) => format!("'{}'", text.replace('\'', r"'\''")),
         None => format!("$'{}'", bytes.escape_ascii()),
     }

@@ -13,7 +13,11 @@ use coracle_client::config::{Config, Loader};
 use coracle_dns::{ConfigSource, Options, PodNames};
 use tracing::level_filters::LevelFilter;
 
-use crate::{flags::duration, reach::Reach, up::address};
+use crate::{
+    flags::{duration, positive},
+    reach::Reach,
+    up::address,
+};
 
 const DOMAIN: &str = "cluster.local";
 const SYSTEM_UPSTREAMS: &str = "/etc/resolv.conf";
@@ -191,8 +195,4 @@ impl BesideApi {
         options.config = Some(ConfigSource::ConfigMap { namespace: CONFIG_NAMESPACE.into(), name: CONFIG_NAME.into() });
         Ok(Some(options))
     }
-}
-
-fn positive(text: &str) -> Result<Duration, &'static str> {
-    Some(duration(text)?).filter(|length| !length.is_zero()).ok_or("it must be longer than 0")
 }

@@ -1,10 +1,12 @@
 //! The `coracle` command, as a user runs it.
 
+mod bootstrap;
 mod deletion;
 mod dns;
 mod envtest;
 mod forecast;
 mod gc;
+mod join;
 mod manifests;
 mod run;
 mod support;

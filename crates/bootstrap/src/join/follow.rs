@@ -28,7 +28,7 @@ use crate::{
     messages::RENEW_PATH,
 };
 
-/// A clock that is far ahead finds each new certificate due at once.
+/// A clock that is far ahead finds each new certificate due at once. Half a lifetime is used if that is less.
 const LEAST_TIME_BETWEEN_RENEWALS: Duration = Duration::from_secs(10);
 /// A stream that breaks sooner counts as a failure to open one.
 const STEADY_STREAM: Duration = Duration::from_secs(10);
@@ -83,13 +83,13 @@ impl Follow {
                 outcome = self.renew_at(due, &identity, report) => outcome?.is_err(),
                 Refused = listen(&identity, &mut table, lines, report) => true,
             };
-            earliest_renewal = self.clock.now() + LEAST_TIME_BETWEEN_RENEWALS;
             // Another process may have renewed, or joined again.
             let latest = self.open(report).await?.1;
             if was_refused && latest.is_same_as(&identity) {
                 return Err(Error::Revoked(identity.node));
             }
             identity = latest;
+            earliest_renewal = self.clock.now() + LEAST_TIME_BETWEEN_RENEWALS.min(length_of_life(&identity) / 2);
         }
     }
 
@@ -159,8 +159,11 @@ type Renewal = Result<(), Refused>;
 
 /// From 70% of the lifetime to 90%, as `chance` goes from 0 to 1.
 fn renewal_time(identity: &Identity, chance: f64) -> SystemTime {
-    let length = identity.lifetime.end.duration_since(identity.lifetime.start).unwrap_or_default();
-    identity.lifetime.start + length.mul_f64(0.7 + 0.2 * chance)
+    identity.lifetime.start + length_of_life(identity).mul_f64(0.7 + 0.2 * chance)
+}
+
+fn length_of_life(identity: &Identity) -> Duration {
+    identity.lifetime.end.duration_since(identity.lifetime.start).unwrap_or_default()
 }
 
 async fn renew(folder: &Folder, old: &Identity, address: &Address, report: Report<'_>) -> Result<Renewal, Error> {

@@ -14,8 +14,8 @@
 //!
 //! For tests, [`testing`] adds users, waits, faults and forks.
 
-mod cluster_info;
 mod bootstrap;
+mod cluster_info;
 mod credentials;
 mod dns;
 mod manifests;

@@ -93,7 +93,8 @@ fn start_logging(level: LevelFilter, command: &Command) {
 fn complain(message: impl std::fmt::Display) {
     use std::io::Write;
     // A server's words may be in it.
-    let message = Vec::from_iter(message.to_string().lines().map(|line| coracle_controllers::inspect::safe(line).into_owned()));
+    let message =
+        Vec::from_iter(message.to_string().lines().map(|line| coracle_controllers::inspect::safe(line).into_owned()));
     let _ = writeln!(std::io::stderr(), "coracle: {}", message.join("\n"));
 }
 

@@ -17,6 +17,7 @@ use crate::{command::Run, wait, workspace};
 
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 const COREDNS_VERSION: &str = "1.8.4";
+const GRPCURL_VERSION: &str = "1.9.3";
 const HELM_VERSION: &str = "4.2.0";
 /// Names the cache folder. `xtask/go/go.mod` decides what is built.
 const ETCD_VERSION: &str = "3.6.5";
@@ -35,6 +36,7 @@ pub enum Program {
     Coredns,
     Dnsperf,
     Etcd,
+    Grpcurl,
     Helm,
     Knot,
     KubeApiserver,
@@ -57,8 +59,8 @@ impl Program {
             if path.is_file() {
                 return Ok(path);
             }
-            // A folder of Kubernetes's programs need not have the benchmark's tools as well.
-            let is_optional = matches!(package.origin, Origin::Debian { .. });
+            // A folder of Kubernetes's programs need not have other tools as well.
+            let is_optional = matches!(self, Self::Dnsperf | Self::Grpcurl | Self::Knot);
             ensure!(is_optional, "{} does not exist; add it, or unset {PROGRAMS_VARIABLE}", path.display());
         }
         let advice = || format!("cannot install {name}; if you have it, name its folder in {PROGRAMS_VARIABLE}");
@@ -73,6 +75,7 @@ impl Program {
             Self::Dnsperf => ("dnsperf", debian("dnsperf", "usr/bin/dnsperf")),
             // conda-forge's is too old for this Kubernetes.
             Self::Etcd => ("etcd", Package { name: "etcd", version: ETCD_VERSION.into(), origin: Origin::GoModule }),
+            Self::Grpcurl => ("grpcurl", conda("grpcurl", GRPCURL_VERSION)),
             Self::Helm => ("helm", conda("kubernetes-helm", HELM_VERSION)),
             Self::Knot => ("knotd", debian("knot", "usr/sbin/knotd")),
             Self::KubeApiserver => ("kube-apiserver", conda("kubernetes-server", KUBERNETES_VERSION)),

@@ -1,5 +1,6 @@
 //! Coracle and its peers, measured in turn in one run.
 
+mod bootstrap;
 mod deletion;
 mod dns;
 mod envtest;
@@ -10,10 +11,12 @@ mod load;
 mod meter;
 mod server;
 
-use std::{num::NonZeroUsize, thread};
+use std::{env, num::NonZeroUsize, os::unix::process::CommandExt, process::Command, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
+
+use crate::workspace::{self, Profile};
 
 #[derive(clap::Args)]
 #[command(after_help = "With no command, all run with their defaults.")]
@@ -36,6 +39,8 @@ enum Benchmark {
     Deletion(deletion::Options),
     /// `coracle dns` beside CoreDNS and Knot
     Dns(dns::Options),
+    /// Nodes that join at once, and a changed host record on its way to all of them
+    Bootstrap(bootstrap::Options),
 }
 
 impl Benchmark {
@@ -47,6 +52,7 @@ impl Benchmark {
             Self::Envtest(options) => envtest::run(options).await,
             Self::Deletion(options) => deletion::run(options).await,
             Self::Dns(options) => dns::run(options).await,
+            Self::Bootstrap(options) => bootstrap::run(options).await,
         }
     }
 }
@@ -66,7 +72,19 @@ pub async fn run(options: Options) -> Result<()> {
     println!();
     Benchmark::parse_from(["bench", "deletion"]).run().await?;
     println!();
-    Benchmark::parse_from(["bench", "dns"]).run().await
+    Benchmark::parse_from(["bench", "dns"]).run().await?;
+    println!();
+    Benchmark::parse_from(["bench", "bootstrap"]).run().await
+}
+
+/// An unoptimised load generator would starve the server of requests and take a core from it.
+async fn restart_optimised() -> Result<()> {
+    if !cfg!(debug_assertions) {
+        return Ok(());
+    }
+    let optimised = workspace::build("xtask", Profile::Release).await?;
+    let failure = Command::new(optimised).args(env::args_os().skip(1)).exec();
+    Err(failure).context("cannot start the optimised benchmark")
 }
 
 fn cores() -> String {

@@ -1,5 +1,7 @@
 //! Named checks of Coracle against real programs and recorded data. To add one, list it in [`checks`].
 
+mod bootstrap;
+mod bootstrap_tokens;
 mod client;
 mod collector;
 mod conformance;
@@ -56,6 +58,14 @@ fn checks() -> Vec<Check> {
         let name = format!("{}/control-plane", side.name());
         let check = Check::new(name, async move |lab| control_plane::run(lab, side).await);
         checks.push(Check { needs_reference: true, ..check });
+        for (name, scenario) in bootstrap::SCENARIOS {
+            let name = format!("{}/bootstrap/{name}", side.name());
+            let check = Check::new(name, async move |lab| bootstrap::run(lab, side, scenario).await);
+            checks.push(Check { needs_reference: side == Side::Reference, ..check });
+        }
+        let name = format!("{}/bootstrap-tokens", side.name());
+        let check = Check::new(name, async move |lab| bootstrap_tokens::run(lab, side).await);
+        checks.push(Check { needs_reference: side == Side::Reference, long_build: true, ..check });
         let name = format!("{}/go-operator", side.name());
         let check = Check::new(name, async move |lab| go_operator::run(lab, side).await);
         checks.push(Check { needs_reference: side == Side::Reference, long_build: true, ..check });
@@ -82,6 +92,8 @@ fn checks() -> Vec<Check> {
     }
     checks.push(Check { long_build: true, ..Check::new("outsider/package", async |_| outsider::package().await) });
     checks.push(Check { long_build: true, ..Check::new("outsider/dns", async |_| outsider::copy_dns().await) });
+    let check = Check::new("outsider/transport", async |_| outsider::transport::call_own_service().await);
+    checks.push(Check { long_build: true, ..check });
     checks
 }
 

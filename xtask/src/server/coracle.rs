@@ -54,11 +54,15 @@ impl Coracle {
     }
 
     pub async fn start(&self, store: Store) -> Result<Server> {
+        self.start_with(store, &[]).await
+    }
+
+    pub async fn start_with(&self, store: Store, flags: &[&str]) -> Result<Server> {
         let folder = workspace::scratch("coracle")?;
         let kubeconfig = folder.path().join(KUBECONFIG);
         let mut up = Command::new(&self.0);
         up.arg("up").arg("--dir").arg(folder.path()).args(["--store", store.name(), "--listen", "127.0.0.1:0"]);
-        up.args(["--disable-admission-plugins", DISABLED_ADMISSION_PLUGINS]);
+        up.args(["--disable-admission-plugins", DISABLED_ADMISSION_PLUGINS]).args(flags);
 
         let started = Instant::now();
         let mut processes = vec![Process::spawn("coracle", &mut up, folder.path())?];

@@ -1,6 +1,7 @@
 //! A throwaway control plane on loopback: Coracle, or the real Kubernetes that is its reference.
 
 mod assets;
+mod bootstrap;
 mod coracle;
 mod names;
 mod process;
@@ -14,6 +15,7 @@ use tempfile::TempDir;
 
 pub use self::{
     assets::Assets,
+    bootstrap::Bootstrap,
     coracle::{Coracle, Store},
     names::{Cache, NameServer},
     process::Process,

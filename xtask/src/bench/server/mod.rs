@@ -4,9 +4,9 @@ mod definitions;
 mod report;
 mod workloads;
 
-use std::{env, os::unix::process::CommandExt, path::PathBuf, process::Command};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use self::{
     report::{Metric, Report},
@@ -15,7 +15,7 @@ use self::{
 use super::{cores, meter};
 use crate::{
     server::{Coracle, Reference, Server, Side, Store},
-    workspace::{self, Profile},
+    workspace::Profile,
 };
 
 #[derive(clap::Args)]
@@ -59,11 +59,8 @@ impl Contender {
 
 pub async fn run(options: Options) -> Result<()> {
     let profile = if options.debug { Profile::Debug } else { Profile::Release };
-    if cfg!(debug_assertions) && !options.debug {
-        // An unoptimised load generator would starve the server of requests and take a core from it.
-        let optimised = workspace::build("xtask", profile).await?;
-        let failure = Command::new(optimised).args(env::args_os().skip(1)).exec();
-        return Err(failure).context("cannot start the optimised benchmark");
+    if !options.debug {
+        super::restart_optimised().await?;
     }
 
     let mut setting = vec![cores()];

@@ -1,5 +1,7 @@
 //! The client libraries as someone outside the workspace gets them: by git URL, or as packages.
 
+pub mod transport;
+
 use std::{
     collections::BTreeSet,
     fs,
@@ -58,16 +60,7 @@ pub async fn package() -> Result<Outcome> {
 /// Packaging gives the copy a manifest of its own, which names the libraries by version alone.
 pub async fn copy_dns() -> Result<Outcome> {
     const DNS: &str = "coracle-dns";
-    let crates = || LIBRARIES.into_iter().chain([DNS]);
-    let unpacked = |name| format!("{name}-{}", env!("CARGO_PKG_VERSION"));
-    let (packages, outside) = (workspace::scratch("package")?, TempDir::with_prefix("outsider-")?);
-    let mut package = cargo();
-    package.args(["package", "--quiet", "--locked", "--allow-dirty", "--no-verify", "--target-dir"]);
-    package.arg(packages.path()).args(crates().map(|name| format!("--package={name}"))).read().await?;
-    for name in crates() {
-        let archive = packages.path().join("package").join(unpacked(name) + ".crate");
-        Command::new("tar").current_dir(&outside).arg("-xzf").arg(archive).read().await?;
-    }
+    let outside = unpack(&[&LIBRARIES[..], &[DNS]].concat()).await?;
 
     // The packages stand in for a registry. Any other crate of the workspace is nowhere to be found.
     let copy = outside.path().join(unpacked(DNS));
@@ -78,6 +71,23 @@ pub async fn copy_dns() -> Result<Outcome> {
     fs::copy(workspace::root().join("Cargo.lock"), copy.join("Cargo.lock"))?;
     cargo().current_dir(copy).env("K8S_OPENAPI_ENABLED_VERSION", "1.34").args(["build", "--quiet"]).read().await?;
     Ok(Outcome::Passed { summary: format!("{DNS} on the packages of {}", LIBRARIES.join(", ")) })
+}
+
+/// Packages these crates, and unpacks them side by side outside the checkout.
+async fn unpack(crates: &[&str]) -> Result<TempDir> {
+    let (packages, outside) = (workspace::scratch("package")?, TempDir::with_prefix("outsider-")?);
+    let mut package = cargo();
+    package.args(["package", "--quiet", "--locked", "--allow-dirty", "--no-verify", "--target-dir"]);
+    package.arg(packages.path()).args(crates.iter().map(|name| format!("--package={name}"))).read().await?;
+    for name in crates {
+        let archive = packages.path().join("package").join(unpacked(name) + ".crate");
+        Command::new("tar").current_dir(&outside).arg("-xzf").arg(archive).read().await?;
+    }
+    Ok(outside)
+}
+
+fn unpacked(name: &str) -> String {
+    format!("{name}-{}", env!("CARGO_PKG_VERSION"))
 }
 
 fn folder() -> PathBuf {

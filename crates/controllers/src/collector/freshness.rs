@@ -17,9 +17,11 @@ use super::{
 pub(super) struct Freshness {
     /// What each owner waits on, and a moment after it began to.
     waiting: Mutex<HashMap<Uid, (&'static str, Instant)>>,
-    /// For each kind, an object that was still at this version at this moment, and has been written to since.
-    witnesses: Mutex<HashMap<Arc<ResourceType>, (Instant, Arc<Item>)>>,
+    witnesses: Mutex<HashMap<Arc<ResourceType>, Witness>>,
 }
+
+/// An object that was still at this version at this moment, and has been written to since.
+type Witness = (Instant, Arc<Item>);
 
 impl Freshness {
     pub(super) fn observe(&self, input: &Input) {

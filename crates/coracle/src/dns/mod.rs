@@ -51,6 +51,7 @@ impl Dns {
             outcome = server.run(informers, drain) => Ok(outcome?),
             outcome = manager.run_until(std::future::pending()) => Ok(outcome?),
             overdue = overdue(&status, self.initial_sync_timeout) => Err(overdue),
+            never = return_spare_memory(&status) => match never {},
             () = second_signal(signals, &leave) => Ok(()),
         }
     }
@@ -72,6 +73,15 @@ impl Dns {
             .ready_when("shutdown", move || !*is_leaving.borrow())
             .extra_metrics(move |text| metrics.write_metrics(text));
         Ok(Some(address))
+    }
+}
+
+/// The allocator gives back what a list has freed only when it is next used, and queries do not use it.
+async fn return_spare_memory(status: &Status) -> std::convert::Infallible {
+    status.ready().await;
+    loop {
+        mimalloc::collect(true);
+        sleep(Duration::from_secs(60)).await;
     }
 }
 

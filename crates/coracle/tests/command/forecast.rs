@@ -90,7 +90,7 @@ impl Lab {
         for (object, outcome) in outcomes {
             let has_it = |line: &str| line.split("  ").flat_map(|part| part.split("; ")).any(|note| note == *outcome);
             let is_about = |line: &&str| line.split(' ').find(|word| word.contains('/')) == Some(object);
-            assert!(text.lines().filter(is_about).any(|line| has_it(line)), "{object} {outcome}:\n{text}");
+            assert!(text.lines().filter(is_about).any(has_it), "{object} {outcome}:\n{text}");
         }
         text.lines().last().unwrap().into()
     }

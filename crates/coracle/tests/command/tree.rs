@@ -62,7 +62,7 @@ impl Lab {
     }
 
     async fn own(&self, map: &str, owner: &Value) {
-        let patch = Patch::merge(&json!({"metadata": {"ownerReferences": [owner]}}));
+        let patch = Patch::merge(json!({"metadata": {"ownerReferences": [owner]}}));
         self.api("cm", "default").await.patch(map, patch).await.unwrap();
     }
 

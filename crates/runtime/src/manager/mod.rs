@@ -98,6 +98,8 @@ impl Manager {
     }
 
     /// Serves `/healthz`, `/livez`, `/readyz` and `/metrics` in plain HTTP. Ready means that the informers have synced.
+    ///
+    /// It also answers to `/health`, `/ready` and `/readiness`, which the manifests of some programs probe.
     pub fn serve_probes(&mut self, listener: TcpListener) -> &mut Self {
         self.listener = Some(listener);
         self

@@ -139,6 +139,11 @@ fn addresses_of(node: Option<&Node>) -> &[IpAddr] {
 
 /// Pods on a node's network get its hosts file, and know the API server by these names.
 fn is_api_service(name: &str) -> bool {
-    matches!(name, "kubernetes" | "kubernetes.default" | "kubernetes.default.svc")
+    name == "kubernetes" || is_control_plane_name(name)
+}
+
+/// Whether it means the control plane in every cluster. A plain `kubernetes` may be a machine's host name.
+pub(crate) fn is_control_plane_name(name: &str) -> bool {
+    matches!(name, DEFAULT_NAME | "kubernetes.default" | "kubernetes.default.svc")
         || name.starts_with("kubernetes.default.svc.")
 }

@@ -22,7 +22,7 @@ mod service;
 mod wire;
 
 pub use client::{HostStream, StreamError};
-pub(crate) use feed::ControlPlane;
+pub(crate) use feed::{ControlPlane, is_control_plane_name};
 pub(crate) use grpc::is_grpc;
 pub use records::{Record, Table, Update};
 pub(crate) use service::HostService;

@@ -108,7 +108,7 @@ impl Membership {
     }
 
     /// Makes `key` the node's only identity. A join that is sent again, with the same proof and key, changes nothing,
-    /// and so cannot undo a renewal or a revocation.
+    /// and so cannot undo a renewal, a revocation or a later join.
     pub(crate) async fn admit(
         &self,
         node: &NodeName,
@@ -125,8 +125,8 @@ impl Membership {
             }
             let stored = records.get(&record::name_for(node)).await?;
             match stored.record()? {
-                old if old.join == fresh.join => Ok(true),
-                _ => records.update(&stored.holding(&fresh)).await.map(|_| false),
+                old if old.joins().any(|join| *join == fresh.join) => Ok(true),
+                old => records.update(&stored.holding(&fresh.replacing(&old))).await.map(|_| false),
             }
         };
         let is_repeated = retry_on_conflict(attempt).await.map_err(unavailable)?;

@@ -12,6 +12,7 @@ use crate::{NodeName, Refusal};
 pub(super) const NAMESPACE: &str = "kube-system";
 pub(super) const LABEL: &str = "coracle.dev/member";
 const VERSION: &str = "1";
+const MAX_EARLIER_JOINS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +26,9 @@ pub(super) struct Record {
     pub(super) hosts: Vec<String>,
     /// A digest of the proof and the key that it joined with.
     pub(super) join: String,
+    /// Those of the joins that it replaced, the newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier_joins: Vec<String>,
     /// The resourceVersion of the Nodes when it joined.
     joined_after: String,
     #[serde(rename = "nodeUID", skip_serializing_if = "Option::is_none")]
@@ -48,6 +52,7 @@ impl Record {
         Self {
             node: node.to_string(),
             join: hex_digest(&format!("{key} {proof}")),
+            earlier_joins: Vec::new(),
             key,
             previous_key: None,
             hosts: hosts.into(),
@@ -55,6 +60,15 @@ impl Record {
             node_uid: sighting.node.as_ref().map(|node| node.uid.clone()),
             revoked_at: None,
         }
+    }
+
+    /// The one that it stands for, and then those that it replaced.
+    pub(super) fn joins(&self) -> impl Iterator<Item = &String> {
+        [&self.join].into_iter().chain(&self.earlier_joins)
+    }
+
+    pub(super) fn replacing(&self, old: &Self) -> Self {
+        Self { earlier_joins: old.joins().take(MAX_EARLIER_JOINS).cloned().collect(), ..self.clone() }
     }
 
     pub(super) fn accepts(&self, pin: &str) -> Result<(), Refusal> {

@@ -98,7 +98,7 @@ impl MachineKey {
         hosts: &[String],
         replace: bool,
     ) -> Result<(), Error> {
-        check_hosts(hosts)?;
+        check_hosts(node, hosts)?;
         if !key.can_verify() {
             return Err(Error::invalid("a machine key must be ECDSA, on P-256 or P-384"));
         }

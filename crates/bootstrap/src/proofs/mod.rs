@@ -15,7 +15,7 @@ use ring::{
 pub use token::JoinToken;
 pub(crate) use token::TokenVerifier;
 
-use crate::{Error, NodeName, Refusal};
+use crate::{Error, NodeName, Refusal, hosts::is_control_plane_name};
 
 const MAX_HOSTS: usize = 32;
 
@@ -24,7 +24,12 @@ pub(crate) fn is_host(host: &str) -> bool {
     host.parse::<IpAddr>().is_ok() || host.parse::<NodeName>().is_ok()
 }
 
-pub(crate) fn check_hosts(hosts: &[String]) -> Result<(), Error> {
+/// Checks all that a node's serving certificate would name.
+pub(crate) fn check_hosts(node: &NodeName, hosts: &[String]) -> Result<(), Error> {
+    let mut names = hosts.iter().map(String::as_str).chain([node.as_str()]);
+    if let Some(name) = names.find(|name| is_control_plane_name(name)) {
+        return Err(Error::Invalid(format!("{name:?} names the API server, so no node may have it; choose another")));
+    }
     if hosts.len() > MAX_HOSTS {
         return Err(Error::Invalid(format!("a node may have at most {MAX_HOSTS} other names and addresses")));
     }

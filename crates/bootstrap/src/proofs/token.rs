@@ -49,7 +49,7 @@ impl JoinToken {
         hosts: &[String],
         expires: SystemTime,
     ) -> Result<Self, Error> {
-        check_hosts(hosts)?;
+        check_hosts(node, hosts)?;
         let expires = Timestamp::try_from(expires).map_err(|_| Error::invalid("a token cannot last that long"))?;
         let mut draws = 1;
         loop {

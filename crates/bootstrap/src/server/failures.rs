@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 const BURST: u32 = 30;
 /// After the burst, one more failure is allowed this often.
 pub(super) const INTERVAL_SECONDS: u32 = 2;
+/// Requests that were let in together can all fail later, as when a network breaks. That must not bar it for hours.
+const MAX_DEBT_SECONDS: u32 = 600;
 /// Addresses that share a slot share its allowance, which keeps the memory fixed however many there are.
 const SLOTS: usize = 1 << 15;
 
@@ -48,7 +50,7 @@ impl Failures {
         let (mut slots, now) = (self.slots.lock(), seconds(now));
         slots.resize(SLOTS, Slot::default());
         let slot = &mut slots[self.index(client)];
-        *slot = Slot { debt: slot.debt_at(now).saturating_add(INTERVAL_SECONDS), since: now };
+        *slot = Slot { debt: (slot.debt_at(now) + INTERVAL_SECONDS).min(MAX_DEBT_SECONDS), since: now };
     }
 
     fn index(&self, client: IpAddr) -> usize {
@@ -82,5 +84,13 @@ mod tests {
         assert!(failures.bars(ip("2001:db8::ffff"), now));
         assert!((1..=3).any(|network| !failures.bars(ip(&format!("2001:db8:{network}::")), now)));
         assert!(!failures.bars(ip("2001:db8::"), now + Duration::from_secs(INTERVAL_SECONDS.into())));
+    }
+
+    #[test]
+    fn no_number_of_failures_bars_for_more_than_ten_minutes() {
+        let (failures, now, client) = (Failures::new(), SystemTime::now(), IpAddr::from([192, 0, 2, 1]));
+        (0..10_000).for_each(|_| failures.count(client, now));
+        assert!(failures.bars(client, now + Duration::from_secs(500)));
+        assert!(!failures.bars(client, now + Duration::from_secs(600)));
     }
 }

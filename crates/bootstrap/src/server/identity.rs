@@ -73,7 +73,8 @@ impl Verifiers {
         let verifier =
             self.find(scheme).ok_or_else(|| denied("no verifier knows the Authorization header's scheme"))?;
         let Verified { node, hosts, spend } = verifier.verify(&Attempt { proof, body, client, now }).await?;
-        check_hosts(&hosts).map_err(|cause| Refusal::Denied(format!("the hosts of {node} cannot be used: {cause}")))?;
+        check_hosts(&node, &hosts)
+            .map_err(|cause| Refusal::Denied(format!("the hosts of {node} cannot be used: {cause}")))?;
         Ok(Accepted { identity: Proven { node, hosts }, scheme: verifier.scheme(), proof, spend })
     }
 }

@@ -210,6 +210,19 @@ async fn sending_a_join_again_undoes_no_revocation_but_a_new_token_does() {
 }
 
 #[tokio::test]
+async fn sending_a_join_again_undoes_no_later_join() {
+    let site = Site::start().await;
+    let (token, key) = (site.token("one").await, PrivateKey::generate().unwrap());
+    let first = Kubelet::join_with(&site.server, &token, &key).await.unwrap();
+    for _ in 0..2 {
+        let later = Kubelet::join(&site, "one").await;
+        assert_eq!(Kubelet::join_with(&site.server, &token, &key).await.err(), Some(403));
+        assert_eq!(first.renew(&site.server).await.err(), Some(403));
+        later.renew(&site.server).await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn a_stream_ends_when_its_certificate_expires() {
     let site = Site::with(|options| options.lifetime = DAY).await;
     let kubelet = Kubelet::join(&site, "one").await;

@@ -128,6 +128,20 @@ async fn a_join_takes_four_requests_and_finds_its_token_without_a_list() {
 }
 
 #[tokio::test]
+async fn no_node_gets_a_name_of_the_api_server() {
+    let site = Site::start().await;
+    for name in ["control-plane.internal", "kubernetes.default", "kubernetes.default.svc.cluster.local"] {
+        for (node, host, entry) in [(name, "one", "coracle-join-node"), ("one", name, "coracle-join-hosts")] {
+            let made = JoinToken::create(site.client(), &node.parse().unwrap(), &[host.into()], site.clock.now()).await;
+            assert!(made.unwrap_err().to_string().contains("names the API server"));
+            let token = site.token("one").await;
+            edit_token(&site, token.id(), entry, Some(name)).await;
+            join(&site.server, &token, &fresh_body()).await.is_denied("names the API server");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_token_is_not_made_for_hosts_that_no_certificate_should_have() {
     let site = Site::start().await;
     for host in ["*.example.com", "a,b", "a b", ""] {

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, ErrorKind, Write},
+    net::IpAddr,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -11,6 +12,7 @@ use clap::Args;
 use coracle_bootstrap::{Error, JoinToken, MachineKey, NodeName, Published};
 use coracle_client::Client;
 use coracle_pki::{PrivateKey, PublicKey};
+use hyper::Uri;
 
 use crate::{complain, flags::positive, reach::Reach, up::quoted};
 
@@ -77,16 +79,19 @@ impl Token {
     pub(super) async fn create(self) -> Result<()> {
         ensure!(self.ttl <= LONGEST_TTL, "--ttl can be up to 720h; for longer, use `coracle bootstrap enroll`");
         let expires = SystemTime::now() + self.ttl;
-        let client = Client::new(super::cluster(&self.reach)?)?;
+        let config = super::cluster(&self.reach)?;
+        let (api, client) = (config.server.clone(), Client::new(config)?);
         let server = Published::read(&client).await?.context(NO_SERVER)?;
         let token = JoinToken::create(&client, &self.node, &self.san, expires).await?;
+        warn_of_shared_names(api, &server, &self.node, &self.san);
         print_join(&server, &format!("--token {}", token.reveal()))
     }
 }
 
 impl Enroll {
     pub(super) async fn apply(self) -> Result<()> {
-        let (client, node) = (Client::new(super::cluster(&self.reach)?)?, &self.node);
+        let config = super::cluster(&self.reach)?;
+        let (api, client, node) = (config.server.clone(), Client::new(config)?, &self.node);
         let Some(path) = &self.key else {
             ensure!(MachineKey::remove(&client, node).await?, "{node} is not enrolled");
             complain(format_args!("{node} is no longer enrolled; to end its renewals too, delete its Node"));
@@ -104,6 +109,7 @@ impl Enroll {
             complain(format_args!("{node} is enrolled, but {NO_SERVER}"));
             return Ok(());
         };
+        warn_of_shared_names(api, &server, node, &self.san);
         let private = if PrivateKey::from_pem(pem.as_bytes()).is_ok() {
             path
         } else {
@@ -122,6 +128,20 @@ impl Keygen {
             _ => anyhow!("cannot write {path:?}: {cause}"),
         })?;
         write!(io::stdout(), "{}", key.public().to_pem()).context("cannot print the public key")
+    }
+}
+
+/// It is no error, since a machine of the control plane may be a node too.
+fn warn_of_shared_names(api: Uri, server: &Published, node: &NodeName, hosts: &[String]) {
+    let bootstrap = server.addresses.iter().filter_map(|address| address.parse::<Uri>().ok());
+    let servers = Vec::from_iter(bootstrap.chain([api]));
+    let is_a_servers = |name: &&str| {
+        let mut taken = servers.iter().filter_map(Uri::host).map(|host| host.trim_matches(['[', ']']));
+        let address = name.parse::<IpAddr>().ok();
+        taken.any(|host| host.eq_ignore_ascii_case(name) || address.is_some_and(|ip| host.parse() == Ok(ip)))
+    };
+    for name in hosts.iter().map(String::as_str).chain([node.as_str()]).filter(is_a_servers) {
+        tracing::warn!("{node} will be able to pose as the control plane at {name}; go on only if it is that machine");
     }
 }
 

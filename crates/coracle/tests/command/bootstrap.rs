@@ -199,6 +199,22 @@ fn advertised_addresses_are_printed_and_a_loopback_api_earns_a_warning() {
     assert!(site.read("up.log").contains("an API server on loopback; give --listen"));
 }
 
+#[test]
+fn giving_a_node_the_control_planes_address_earns_a_warning() {
+    let site = Site::start(&[BESIDE[0], BESIDE[1], "--bootstrap-advertise", "join.example,[2001:db8::1]"]);
+    site.print("keygen machine.key");
+    for (words, warnings) in [
+        ("token --node a --san 192.0.2.7,a.example", 0),
+        ("token --node join.example", 1),
+        ("token --node a --san 127.0.0.1,2001:db8:0::1", 2),
+        ("enroll --node a --key machine.key --san join.example", 1),
+    ] {
+        let Output { status, stderr, .. } = site.bootstrap(words).output().unwrap();
+        assert!(status.success(), "{words}");
+        assert_eq!(String::from_utf8_lossy(&stderr).matches("pose as the control plane").count(), warnings, "{words}");
+    }
+}
+
 #[tokio::test]
 async fn mistakes_are_explained_in_one_line() {
     let site = Site::start(&[]);

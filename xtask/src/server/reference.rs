@@ -130,6 +130,7 @@ impl Reference {
             // It cannot take the public half from an ECDSA key in PKCS#8, but can from a certificate.
             ("service-account-key-file", "tokens.crt"),
             ("service-account-signing-key-file", "tokens.key"),
+            ("enable-bootstrap-token-auth", "true"),
             ("allow-privileged", "true"),
             ("disable-admission-plugins", DISABLED_ADMISSION_PLUGINS),
         ];

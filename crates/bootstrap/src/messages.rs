@@ -15,6 +15,8 @@ pub(crate) const AUTHORITY_PATH: &str = "/ca.crt";
 pub(crate) const KUBELET: &str = "kubelet";
 pub(crate) const KUBELET_SERVER: &str = "kubelet-server";
 pub(crate) const KUBE_PROXY: &str = "kube-proxy";
+/// The text of the 400 from a server that has it turned off.
+pub(crate) const NO_KUBE_PROXY: &str = "this server does not issue kube-proxy's certificate";
 
 /// What comes before a node's name in its user name.
 pub(crate) const NODE_USER_PREFIX: &str = "system:node:";

@@ -6,14 +6,14 @@ use std::{
     path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgGroup, Args};
 use coracle_bootstrap::{
     Clock, JoinToken, MachineKey, NodeName,
-    join::{self, Address, Error, Follow, Pin, Progress},
+    join::{self, Address, Error, Follow, Joined, Pin, Progress},
 };
 use coracle_pki::PrivateKey;
 use coracle_schema::text::{decode, printable};
@@ -81,7 +81,7 @@ pub struct Join {
 impl Join {
     pub fn execute(self) -> Result<ExitCode> {
         // Before signals are caught, since this may wait for standard input.
-        let proof = (!self.pins.is_empty()).then(|| self.proof()).transpose()?;
+        let proof = (!self.pins.is_empty()).then(|| self.proof());
         crate::block_on(async {
             let mut signals = Signals::catch(&[Signal::INT, Signal::TERM])?;
             let mut follow = Follow::new(&self.dir);
@@ -104,11 +104,19 @@ impl Join {
         })
     }
 
-    async fn join(&self, proof: Arc<dyn Authenticator>) -> Result<()> {
-        let mut join = join::Join::new(&self.dir, self.servers.clone(), self.pins.clone(), proof);
-        (join.node, join.kube_proxy, join.force) = (self.node.clone(), self.kube_proxy, self.force);
-        join.timeout = self.timeout.unwrap_or(join.timeout);
-        let joined = join.run(show).await.map_err(|error| self.advised(error))?;
+    async fn join(&self, proof: Result<Arc<dyn Authenticator>>) -> Result<()> {
+        let joined = match proof {
+            Ok(proof) => {
+                let mut join = join::Join::new(&self.dir, self.servers.clone(), self.pins.clone(), proof);
+                (join.node, join.kube_proxy, join.force) = (self.node.clone(), self.kube_proxy, self.force);
+                join.timeout = self.timeout.unwrap_or(join.timeout);
+                join.run(show).await.map_err(|error| self.advised(error))?
+            }
+            // A token's file is often deleted once it has served.
+            Err(unusable) => {
+                Joined::find(&self.dir, &self.pins).await.filter(|it| self.is_met_by(it)).ok_or(unusable)?
+            }
+        };
         let kubeconfig = printable(&self.dir.join("kubeconfig").to_string_lossy());
         let _ = match joined.is_new {
             true => writeln!(io::stdout(), "Joined as {}. Its kubeconfig is {kubeconfig}", joined.node),
@@ -119,6 +127,12 @@ impl Join {
             ),
         };
         Ok(())
+    }
+
+    fn is_met_by(&self, joined: &Joined) -> bool {
+        let is_wanting = self.kube_proxy && !self.dir.join("kube-proxy.crt").exists();
+        let is_this_node = self.node.as_ref().is_none_or(|node| *node == joined.node);
+        !self.force && !is_wanting && is_this_node && SystemTime::now() < joined.expiry
     }
 
     fn proof(&self) -> Result<Arc<dyn Authenticator>> {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -62,6 +62,12 @@ pub struct Joined {
 }
 
 impl Joined {
+    /// The identity in `folder`, expired or not, if it has one that is whole and from a pinned authority.
+    pub async fn find(folder: &Path, pins: &[Pin]) -> Option<Self> {
+        let identity = Folder::lock(folder, &drop).await.ok()?.load().ok()??;
+        pinned(identity.cluster.authority.as_bytes(), pins).map(|_| Self::of(identity, false))
+    }
+
     fn of(identity: Identity, is_new: bool) -> Self {
         Self { node: identity.node, expiry: identity.lifetime.end, is_new }
     }

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use coracle_transport::CallError;
 use http::StatusCode;
 use tokio::{
     sync::watch,
@@ -25,7 +26,7 @@ use super::{
 use crate::{
     Clock,
     hosts::{HostStream, StreamError, Table},
-    messages::RENEW_PATH,
+    messages::{NO_KUBE_PROXY, RENEW_PATH},
 };
 
 /// A clock that is far ahead finds each new certificate due at once. Half a lifetime is used if that is less.
@@ -168,10 +169,19 @@ fn length_of_life(identity: &Identity) -> Duration {
 
 async fn renew(folder: &Folder, old: &Identity, address: &Address, report: Report<'_>) -> Result<Renewal, Error> {
     // If a reply was lost, the server knows the keys of that request.
-    let keys = folder.pending_keys()?.unwrap_or_default().completed(old.has_kube_proxy())?;
+    let mut keys = folder.pending_keys()?.unwrap_or_default().completed(old.has_kube_proxy())?;
     let request = keys.request()?;
     folder.keep_pending_keys(&keys)?;
-    let reply = match address.pool(old.tls.clone()).call(RENEW_PATH, &request, None, PATIENCE).await {
+    let pool = address.pool(old.tls.clone());
+    let mut reply = pool.call(RENEW_PATH, &request, None, PATIENCE).await;
+    // Holding out for it would let the kubelet's expire too.
+    if matches!(&reply, Err(CallError::Status { message, .. }) if message == NO_KUBE_PROXY) {
+        let failure = format!("renewing through {address}: {NO_KUBE_PROXY}, so only the kubelet's are renewed");
+        report(Progress::Retrying(failure, Duration::ZERO));
+        keys = keys.completed(false)?;
+        reply = pool.call(RENEW_PATH, &keys.request()?, None, PATIENCE).await;
+    }
+    let reply = match reply {
         Err(error) if status(&error) == Some(StatusCode::FORBIDDEN) => {
             folder.forget_pending_keys();
             return Ok(Err(Refused));

@@ -1,13 +1,12 @@
 //! A node's record, how it is stored, and what its Node means for it.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::collections::BTreeMap;
 
 use coracle_client::Error;
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::{Node, Sighting};
-use crate::{NodeName, Refusal};
+use crate::{NodeName, Refusal, proofs::hex_digest};
 
 pub(super) const NAMESPACE: &str = "kube-system";
 pub(super) const LABEL: &str = "coracle.dev/member";
@@ -51,7 +50,7 @@ impl Record {
     pub(super) fn joined(node: &NodeName, sighting: &Sighting, key: String, hosts: &[String], proof: &str) -> Self {
         Self {
             node: node.to_string(),
-            join: hex_digest(&format!("{key} {proof}")),
+            join: hex_digest(format!("{key} {proof}").as_bytes()),
             earlier_joins: Vec::new(),
             key,
             previous_key: None,
@@ -106,14 +105,7 @@ impl Record {
 
 /// A node's name can be as long as a ConfigMap's, which leaves no room for a prefix.
 pub(super) fn name_for(node: &NodeName) -> String {
-    format!("coracle-member-{}", hex_digest(node.as_str()))
-}
-
-fn hex_digest(text: &str) -> String {
-    digest(&SHA256, text.as_bytes()).as_ref().iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    format!("coracle-member-{}", hex_digest(node.as_str().as_bytes()))
 }
 
 /// The ConfigMap that holds a record.

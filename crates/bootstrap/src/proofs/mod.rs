@@ -43,7 +43,7 @@ fn denied(reason: impl Into<String>) -> Refusal {
     Refusal::Denied(reason.into())
 }
 
-fn hex_digest(bytes: &[u8]) -> String {
+pub(crate) fn hex_digest(bytes: &[u8]) -> String {
     digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

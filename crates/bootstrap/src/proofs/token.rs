@@ -1,6 +1,10 @@
 //! A secret that lets one node join once. It proves that the sender was given it, and nothing about the machine.
 
-use std::{fmt, str::FromStr, time::SystemTime};
+use std::{
+    fmt,
+    str::FromStr,
+    time::{Duration, SystemTime},
+};
 
 use coracle_client::Client;
 use coracle_transport::{Authenticator, BoxError};
@@ -19,6 +23,8 @@ const ID_LENGTH: usize = 6;
 const SECRET_LENGTH: usize = 16;
 /// How many ids are tried, should each be taken.
 const MAX_DRAWS: usize = 5;
+/// A spent token must not outlast the record that its node has been revoked.
+const LONGEST_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 const SECRET_TYPE: &str = "bootstrap.kubernetes.io/token";
 const ID: &str = "token-id";
@@ -40,7 +46,7 @@ pub struct JoinToken {
 }
 
 impl JoinToken {
-    /// Stores a token with which `node` can join once, until it `expires`.
+    /// Stores a token with which `node` can join once, until it `expires`, which must be within 30 days.
     ///
     /// The node's serving certificate will be for its name and for `hosts`, which are DNS names and IP addresses.
     pub async fn create(
@@ -50,6 +56,9 @@ impl JoinToken {
         expires: SystemTime,
     ) -> Result<Self, Error> {
         check_hosts(node, hosts)?;
+        if expires > SystemTime::now() + LONGEST_LIFE {
+            return Err(Error::invalid("a token can last up to 720h; for longer, enroll a machine key"));
+        }
         let expires = Timestamp::try_from(expires).map_err(|_| Error::invalid("a token cannot last that long"))?;
         let mut draws = 1;
         loop {

@@ -18,8 +18,8 @@ use super::{
 use crate::{
     Error, NodeName,
     messages::{
-        API_VERSION, BACKDATING, KUBE_PROXY, KUBELET, KUBELET_SERVER, NODE_USER_PREFIX, NODES_GROUP, NodeConfig,
-        Request, Response, Wrapped,
+        API_VERSION, BACKDATING, KUBE_PROXY, KUBELET, KUBELET_SERVER, NO_KUBE_PROXY, NODE_USER_PREFIX, NODES_GROUP,
+        NodeConfig, Request, Response, Wrapped,
     },
 };
 
@@ -108,7 +108,7 @@ impl Issuer {
         for (name, pem) in request.certs.iter().flatten() {
             match name.as_str() {
                 KUBE_PROXY if !self.kube_proxy => {
-                    return Err(Malformed("this server does not issue kube-proxy's certificate".into()));
+                    return Err(Malformed(NO_KUBE_PROXY.into()));
                 }
                 KUBELET | KUBELET_SERVER | KUBE_PROXY => {}
                 _ => return Err(Malformed(format!("a certificate is {KUBELET}, {KUBELET_SERVER} or {KUBE_PROXY}"))),

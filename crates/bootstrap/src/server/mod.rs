@@ -76,7 +76,7 @@ impl Server {
         let hosts =
             HostService::start(membership.clone(), ControlPlane { names, reserved: own_hosts }, streams.clone());
         let streams = streams.drop_guard();
-        hosts.synced().await.map_err(Error::api("read the cluster's nodes"))?;
+        hosts.synced().await.map_err(Error::api("read the cluster's Nodes, ConfigMaps and EndpointSlices"))?;
         published.write(&client).await?;
 
         let decider = Arc::new(Decider::new(verifiers, issuer, membership, options.clock));

@@ -91,6 +91,22 @@ async fn sixty_second_certificates_are_renewed_with_new_keys_before_they_expire(
 }
 
 #[tokio::test]
+async fn the_kubelet_is_renewed_although_kube_proxy_is_no_longer_served() {
+    let site = Site::with(|options| (options.lifetime, options.kube_proxy) = (100 * LIFETIME, true)).await;
+    let (folder, without) = (tempdir().unwrap(), site.replica().await);
+    let mut join = join_as(&site, "one", folder.path()).await;
+    join.kube_proxy = true;
+    join.run(drop).await.unwrap();
+    let old = certificate(folder.path(), "kubelet");
+    site.clock.advance(97 * LIFETIME);
+    let mut follower = Follower::start(&site, folder.path(), |it| it.servers = addresses(&[without.address]));
+    follower.until(|step| step.to_string().contains("does not issue kube-proxy's")).await;
+    follower.until(|step| matches!(step, Progress::Renewed(_))).await;
+    assert!(certificate(folder.path(), "kubelet").validity.end > old.validity.end);
+    assert!(!folder.path().join("kube-proxy.kubeconfig").is_symlink());
+}
+
+#[tokio::test]
 async fn a_renewal_moves_on_from_a_dead_address_and_survives_a_lost_reply() {
     let site = Site::with(|options| options.lifetime = 100 * LIFETIME).await;
     let (folder, (_held, closed)) = (joined(&site).await, closed_port());

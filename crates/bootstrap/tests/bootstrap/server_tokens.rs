@@ -128,6 +128,15 @@ async fn a_join_takes_four_requests_and_finds_its_token_without_a_list() {
 }
 
 #[tokio::test]
+async fn no_token_outlasts_the_record_of_a_revocation() {
+    let (site, node) = (Site::start().await, "one".parse().unwrap());
+    let after = |hours: u64| site.clock.now() + Duration::from_secs(hours * 3600);
+    JoinToken::create(site.client(), &node, &[], after(720)).await.unwrap();
+    let made = JoinToken::create(site.client(), &node, &[], after(721)).await;
+    assert!(made.unwrap_err().to_string().contains("up to 720h"));
+}
+
+#[tokio::test]
 async fn no_node_gets_a_name_of_the_api_server() {
     let site = Site::start().await;
     for name in ["control-plane.internal", "kubernetes.default", "kubernetes.default.svc.cluster.local"] {

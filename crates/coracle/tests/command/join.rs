@@ -99,6 +99,12 @@ async fn the_proof_may_be_a_machine_key_or_a_token_in_a_file_or_a_variable() {
     let text = format!("\u{feff}{}\r\n", take(&mut printed, "--token"));
     fs::write(cluster.path("token"), Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
     success(join(&printed, &cluster.path("file")).args(["--token-file", &cluster.path("token")]));
+    fs::remove_file(cluster.path("token")).unwrap();
+    printed.extend(["--token-file".into(), cluster.path("token")]);
+    assert!(success(&mut join(&printed, &cluster.path("file"))).starts_with("Already joined as file;"));
+    assert!(refusal(join(&printed, &cluster.path("file")).arg("--force")).contains("cannot read"));
+    assert!(refusal(&mut join(&printed, &cluster.path("new"))).contains("cannot read"));
+    assert!(!Path::new(&cluster.path("new")).exists());
     for node in ["metal", "variable", "file"] {
         assert_eq!(user_in(&cluster.path(node)).await, format!("system:node:{node}"));
     }

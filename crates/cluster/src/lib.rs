@@ -118,18 +118,26 @@ impl Cluster {
         let mut settings = options.for_server(folder.as_ref(), address)?;
         credentials.configure(&mut settings);
         let server = ApiServer::start(settings).await.map_err(Error::new)?;
-        let mut cluster = Self::run(server, listener, address, credentials.into(), controllers)?;
-        options.manifests.load(&cluster.client).await?;
-        cluster.serve_dns(dns).await?;
-        cluster.serve_bootstrap(bootstrap).await?;
-        if let Some(folder) = folder {
-            let path = folder.path().join(KUBECONFIG);
-            folder
-                .write(KUBECONFIG, cluster.kubeconfig.as_bytes())
-                .map_err(|cause| Error::file("write", &path, cause))?;
-            cluster.published = Some(Published { path, _lock: folder });
+        let mut cluster = Self::run(server, listener, address, credentials.into(), controllers, bootstrap.as_ref())?;
+        let completing = async {
+            options.manifests.load(&cluster.client).await?;
+            cluster.serve_dns(dns).await?;
+            cluster.serve_bootstrap(bootstrap).await?;
+            folder.map_or(Ok(()), |folder| cluster.publish(folder))
+        };
+        if let Err(error) = completing.await {
+            // Controllers that outlived the store would bury the cause under complaints of their own.
+            cluster.stop().await;
+            return Err(error);
         }
         Ok(cluster)
+    }
+
+    fn publish(&mut self, folder: Folder) -> Result<(), Error> {
+        let path = folder.path().join(KUBECONFIG);
+        folder.write(KUBECONFIG, self.kubeconfig.as_bytes()).map_err(|cause| Error::file("write", &path, cause))?;
+        self.published = Some(Published { path, _lock: folder });
+        Ok(())
     }
 
     /// A cluster in memory that shares this one's objects and certificates. It needs none of this one's tasks.
@@ -139,9 +147,10 @@ impl Cluster {
         let mut settings = options.for_server(None, address)?;
         self.credentials.configure(&mut settings);
         let server = self.server.fork(settings).await.map_err(Error::new)?;
-        let mut fork = Self::run(server, listener, address, self.credentials.clone(), options.running_controllers()?)?;
+        let (controllers, bootstrap) = (options.running_controllers()?, bootstrap::complete(options, address.port()));
+        let mut fork = Self::run(server, listener, address, self.credentials.clone(), controllers, bootstrap.as_ref())?;
         fork.serve_dns(dns).await?;
-        fork.serve_bootstrap(bootstrap::complete(options, address.port())).await?;
+        fork.serve_bootstrap(bootstrap).await?;
         Ok(fork)
     }
 
@@ -170,6 +179,7 @@ impl Cluster {
         address: SocketAddr,
         credentials: Arc<Credentials>,
         controllers: Controllers,
+        bootstrap: Option<&BootstrapOptions>,
     ) -> Result<Self, Error> {
         let (stopping, services, url) = (CancellationToken::new(), server.services(), format!("https://{address}"));
         let serving =
@@ -177,7 +187,7 @@ impl Cluster {
         let own = Client::from_service(server.service(Caller::administrator("system:kube-controller-manager")));
         let (authority, stopped) = (credentials.authority.clone(), stopping.clone().cancelled_owned());
         let signs = controllers.runs(coracle_controllers::Controller::BootstrapSigner);
-        let cluster_info = signs.then(|| credentials.cluster_info(&url));
+        let cluster_info = signs.then(|| credentials.cluster_info(bootstrap.map_or(&url, |nodes| &nodes.api_server)));
         let controlling = async move {
             // They visit every kind, deprecated or not.
             let mut manager = Manager::new(own.on_warning(|_| {}));

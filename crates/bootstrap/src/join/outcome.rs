@@ -25,7 +25,7 @@ pub enum Error {
     #[error("the server at {0} refused the proof (403)")]
     Refused(Address),
     /// The server answered 409.
-    #[error("the server at {0} says that a Node of this name is registered and Ready (409)")]
+    #[error("the server at {0} says that a Node of this name is registered and Ready, or is still being deleted (409)")]
     NodeIsReady(Address),
     /// The deadline passed. This has the last failure of each address.
     #[error("the time to join ran out: {0}")]

@@ -162,9 +162,15 @@ async fn serve_needs_only_the_manifests_rbac_and_takes_an_rsa_authority() {
 async fn on_every_address_the_api_is_certified_for_the_one_that_nodes_are_given() {
     let site = Site::of(folder(), |home| {
         let mut command = coracle(&["up", "--listen", "0.0.0.0:0", "--bootstrap", "127.0.0.2:0", "--dir"]);
-        command.arg(home);
+        command
+            .arg(home)
+            .args(["-f", concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/manifests/bootstrap-tokens.yaml")]);
         command
     });
+    let public = site.server.api("configmaps", "kube-public").await;
+    let is_published =
+        async || public.get("cluster-info").await.unwrap()["data"].to_string().contains("https://127.0.0.2:");
+    crate::support::eventually("cluster-info names the same address", is_published).await;
     assert_eq!(site.joined_user(&site.print("token --node far"), "far").await, "system:node:far");
     assert!(site.read("far/kubeconfig").contains("https://127.0.0.2:"));
 }

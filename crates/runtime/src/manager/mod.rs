@@ -183,7 +183,10 @@ async fn work(tasks: Vec<(String, Task)>, shutdown: impl Future<Output = ()>, gr
     };
     stop.cancel();
     if timeout(grace, async { while running.join_next().await.is_some() {} }).await.is_err() {
-        tracing::warn!("cancelling the reconciles that did not finish within {grace:?}");
+        // Whoever allows less than a second expects this.
+        if grace >= Duration::from_secs(1) {
+            tracing::warn!("cancelling the reconciles that did not finish within {grace:?}");
+        }
         running.shutdown().await;
     }
     outcome

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use http::Uri;
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -65,7 +66,13 @@ impl Dialer {
         }
     }
 
-    pub(crate) async fn dial(&self) -> Result<Sender, BoxError> {
+    /// An `async fn` would be compiled again, with all of hyper's client, in each crate that awaits it.
+    #[inline(never)]
+    pub(crate) fn dial(&self) -> BoxFuture<'_, Result<Sender, BoxError>> {
+        Box::pin(self.connect_in_time())
+    }
+
+    async fn connect_in_time(&self) -> Result<Sender, BoxError> {
         let (host, port) = address(&self.server);
         let connected = timeout(self.connect_timeout, self.connect()).await.unwrap_or_else(|_| Err("timed out".into()));
         connected.map_err(|cause| DialError(format!("cannot connect to {host} port {port}: {cause}")).into())

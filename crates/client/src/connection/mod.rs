@@ -8,6 +8,7 @@ use std::{io::Read, time::Duration};
 
 use bytes::Bytes;
 use coracle_transport::{Body, BoxError};
+use futures_util::future::BoxFuture;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode,
     header::{ACCEPT_ENCODING, CONTENT_ENCODING, RETRY_AFTER, USER_AGENT},
@@ -60,16 +61,20 @@ impl Connection {
     }
 
     /// Returns once the head of a good reply has arrived.
-    pub(crate) async fn open(&self, request: Request<Bytes>) -> Result<Response<Body>> {
-        self.retrying(&request, async |response| Ok(response)).await
+    ///
+    /// This and [`Self::fetch`] are boxed, since an `async fn` is compiled again in each crate that awaits it.
+    #[inline(never)]
+    pub(crate) fn open(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Response<Body>>> {
+        Box::pin(async move { self.retrying(&request, |response| std::future::ready(Ok(response))).await })
     }
 
     /// The whole of a good reply, in JSON.
-    pub(crate) async fn fetch(&self, mut request: Request<Bytes>) -> Result<Bytes> {
+    #[inline(never)]
+    pub(crate) fn fetch(&self, mut request: Request<Bytes>) -> BoxFuture<'_, Result<Bytes>> {
         if self.config.gzip {
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         }
-        self.retrying(&request, |response| read(response, MAX_REPLY_BYTES)).await
+        Box::pin(async move { self.retrying(&request, |response| read(response, MAX_REPLY_BYTES)).await })
     }
 
     async fn retrying<T, F>(&self, request: &Request<Bytes>, finish: impl Fn(Response<Body>) -> F) -> Result<T>

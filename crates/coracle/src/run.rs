@@ -45,6 +45,6 @@ impl Run {
 
 /// The terminal sends these to the command too, and many commands take a second one to mean "skip the cleanup".
 fn comes_from_keyboard(signal: Signal) -> bool {
-    let is_in_foreground = |terminal| rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
+    let is_in_foreground = |terminal| nix::unistd::tcgetpgrp(terminal) == Ok(nix::unistd::getpgrp());
     [Signal::INT, Signal::QUIT].contains(&signal) && std::fs::File::open("/dev/tty").is_ok_and(is_in_foreground)
 }

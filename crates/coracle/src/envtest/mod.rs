@@ -14,7 +14,8 @@ use std::{env, ffi::OsString, io::Write, path::Path, process::ExitCode, time::Du
 use anyhow::{Context, Result};
 use arguments::{Arguments, Program, Request};
 pub use assets::Envtest;
-use rustix::process::{Signal, getpgrp, getpid, getppid, getsid};
+use nix::unistd::{getpgrp, getpid, getsid};
+use rustix::process::{Signal, getppid};
 
 use crate::signals::Signals;
 

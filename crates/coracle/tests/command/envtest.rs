@@ -158,6 +158,23 @@ async fn it_does_not_outlive_a_launcher_that_gave_it_a_process_group() {
     assert!(plane.log().contains("the process that started it has ended"));
 }
 
+/// There, the leaders of its process group and of its session have no id.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn it_starts_in_a_container() {
+    const CONTAINED: [&str; 5] = ["--user", "--map-root-user", "--pid", "--fork", "--kill-child"];
+    let plane = Plane::new();
+    if !plane.command("/usr/bin/unshare").args(CONTAINED).arg("/bin/true").status().is_ok_and(|ran| ran.success()) {
+        return eprintln!("skipped: this user cannot make a process namespace");
+    }
+    for shell in [r#"bin/etcd "$@" & wait"#, r#"set -m; bin/etcd "$@" & wait"#] {
+        let mut container = plane.command("/usr/bin/unshare");
+        container.args(CONTAINED).args(["/bin/bash", "-c", shell, "launcher"]).args(plane.etcd_flags());
+        listening(&mut container, plane.etcd_address).await.end_with(Signal::KILL);
+        eventually("its port closes", async || std::net::TcpStream::connect(plane.etcd_address).is_err()).await;
+    }
+}
+
 #[tokio::test]
 async fn test_controls_are_for_administrators_and_only_where_tests_run() {
     const CLOCK: &str = "/coracle/v1/clock";

@@ -124,6 +124,24 @@ pub struct Status {
     pub message: String,
     /// What it is about.
     pub details: Details,
+    pub(crate) metadata: Continuation,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Option<serde_json::Value>")]
+pub(crate) struct Continuation(Option<String>);
+
+impl From<Option<serde_json::Value>> for Continuation {
+    fn from(metadata: Option<serde_json::Value>) -> Self {
+        Self(metadata.and_then(|it| it["continue"].as_str().filter(|token| !token.is_empty()).map(String::from)))
+    }
+}
+
+impl Status {
+    /// When a page's token has expired, the server may offer one that reads the rest of the list as it is now.
+    pub fn next_page(&self) -> Option<&str> {
+        self.metadata.0.as_deref()
+    }
 }
 
 /// The subject of a [`Status`].

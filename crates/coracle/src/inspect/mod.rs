@@ -18,7 +18,7 @@ use coracle_controllers::inspect::{Gap, Progress, Scope, Survey, Target, safe};
 use crate::reach::Reach;
 
 /// The exit status of an answer that may lack something, because not every kind could be read.
-const INCOMPLETE: u8 = 3;
+pub const INCOMPLETE: u8 = 3;
 
 #[derive(Args)]
 pub struct Subject {
@@ -84,7 +84,7 @@ pub fn wants_colour() -> bool {
     is_capable(&io::stdout()) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-fn is_capable(stream: &impl IsTerminal) -> bool {
+pub fn is_capable(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 

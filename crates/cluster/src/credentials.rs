@@ -1,4 +1,4 @@
-//! A cluster's certificates. Only the authority is kept; the others are issued at each start.
+//! A cluster's certificates. Only the authority is kept; the others are issued at each start, and then renewed.
 
 use std::{fs, io, path::Path, sync::Arc};
 
@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::{Error, Options};
 
 pub(crate) const ADMINISTRATOR: &str = "admin";
+pub(crate) const AUTHORITY: &str = "coracle-ca";
 const NAME: &str = "coracle";
 const CERTIFICATE: &str = "ca.crt";
 const KEY: &str = "ca.key";
@@ -26,8 +27,10 @@ const HOSTS: [&str; 7] = [
 
 pub(crate) struct Credentials {
     pub(crate) authority: Arc<Authority>,
-    server: coracle_pki::Credentials,
-    /// What clients must trust to believe `server`.
+    /// What the serving certificate names, if it is the authority's.
+    pub(crate) hosts: Vec<String>,
+    tls: ServerTls,
+    /// What clients must trust to believe the server.
     pub(crate) server_trust: String,
     client_authorities: String,
     administrator: coracle_pki::Credentials,
@@ -39,7 +42,7 @@ impl Credentials {
         let authority = match folder.map(|folder| load(folder.path())).transpose()?.flatten() {
             Some(authority) => authority,
             None => {
-                let authority = Authority::generate("coracle-ca").map_err(Error::new)?;
+                let authority = Authority::generate(AUTHORITY).map_err(Error::new)?;
                 options.data_folder(folder).map(|folder| save(&folder, &authority)).transpose()?;
                 authority
             }
@@ -53,10 +56,12 @@ impl Credentials {
             None => (authority.issue_server("kube-apiserver", &hosts).map_err(Error::new)?, own.clone()),
         };
         let others = options.authentication.client_authorities.as_deref();
+        let client_authorities = others.map_or_else(|| own.clone(), |others| format!("{}\n{own}", others.trim_end()));
         Ok(Self {
-            server,
+            hosts,
+            tls: ServerTls::new(identity(&server)?, client_authorities.as_bytes()).map_err(Error::new)?,
             server_trust,
-            client_authorities: others.map_or_else(|| own.clone(), |others| format!("{}\n{own}", others.trim_end())),
+            client_authorities,
             administrator: authority.issue_client(ADMINISTRATOR, Some("system:masters")).map_err(Error::new)?,
             authority: authority.into(),
         })
@@ -68,9 +73,12 @@ impl Credentials {
     }
 
     pub(crate) fn tls(&self) -> Result<ServerTls, Error> {
-        let identity =
-            Identity::from_pem(self.server.certificate.as_bytes(), self.server.key.as_bytes()).map_err(Error::new)?;
-        ServerTls::new(identity, self.client_authorities.as_bytes()).map_err(Error::new)
+        Ok(self.tls.clone())
+    }
+
+    /// From the next handshake on.
+    pub(crate) fn serve_with(&self, pair: &coracle_pki::Credentials) -> Result<(), Error> {
+        identity(pair).map(|identity| self.tls.set_identity(identity))
     }
 
     pub(crate) fn kubeconfig(&self, url: &str) -> String {
@@ -85,8 +93,12 @@ impl Credentials {
     }
 
     pub(crate) fn kubeconfig_of(&self, url: &str, user: &str, proof: &coracle_pki::Credentials) -> String {
+        Self::kubeconfig_trusting(&self.server_trust, url, user, proof)
+    }
+
+    pub(crate) fn kubeconfig_trusting(trust: &str, url: &str, user: &str, proof: &coracle_pki::Credentials) -> String {
         let [authority, certificate, key] =
-            [&self.server_trust, &proof.certificate, &proof.key].map(|pem| BASE64_STANDARD.encode(pem));
+            [trust, &proof.certificate, &proof.key].map(|pem| BASE64_STANDARD.encode(pem));
         coracle_schema::yaml::to_string(&json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -98,8 +110,12 @@ impl Credentials {
     }
 }
 
+fn identity(pair: &coracle_pki::Credentials) -> Result<Identity, Error> {
+    Identity::from_pem(pair.certificate.as_bytes(), pair.key.as_bytes()).map_err(Error::new)
+}
+
 /// The certificate is saved last, so a key alone is the remains of a first start that was cut short.
-fn load(folder: &Path) -> Result<Option<Authority>, Error> {
+pub(crate) fn load(folder: &Path) -> Result<Option<Authority>, Error> {
     let unusable = |cause: &dyn std::fmt::Display| {
         Error(format!(
             "cannot use {CERTIFICATE} and {KEY} in {folder:?}: {cause}; restore them, or remove both to get a new authority"
@@ -117,7 +133,7 @@ fn load(folder: &Path) -> Result<Option<Authority>, Error> {
     Authority::load(coracle_pki::Credentials { certificate, key }).map(Some).map_err(|cause| unusable(&cause))
 }
 
-fn save(folder: &Folder, authority: &Authority) -> Result<(), Error> {
+pub(crate) fn save(folder: &Folder, authority: &Authority) -> Result<(), Error> {
     let coracle_pki::Credentials { certificate, key } = authority.credentials();
     [(KEY, key), (CERTIFICATE, certificate)].into_iter().try_for_each(|(name, pem)| {
         folder

@@ -1,19 +1,23 @@
 //! The `coracle` command. It parses flags and wires the libraries together.
 
+mod audit;
 mod bootstrap;
 mod descriptions;
 mod dns;
 mod envtest;
+mod etcd;
 mod flags;
 mod folders;
 mod gc;
 mod guardian;
 mod inspect;
 mod join;
+mod logging;
 mod plugin;
 mod reach;
 mod run;
 mod signals;
+mod snapshot;
 mod up;
 
 use std::{process::ExitCode, time::Instant};
@@ -32,6 +36,9 @@ struct Arguments {
     /// The least severe messages to print: off, error, warn, info, debug or trace
     #[arg(long, global = true, env = "CORACLE_LOG", default_value = "warn", value_name = "LEVEL")]
     log: LevelFilter,
+    /// How messages are printed, one on each line
+    #[arg(long, global = true, env = "CORACLE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: logging::LogFormat,
     #[command(subcommand)]
     command: Command,
 }
@@ -47,6 +54,7 @@ enum Command {
     Dns(dns::Dns),
     Join(join::Join),
     Bootstrap(bootstrap::Bootstrap),
+    Snapshot(snapshot::Snapshot),
     #[command(name = guardian::COMMAND, hide = true)]
     Guardian(guardian::Guardian),
 }
@@ -55,7 +63,8 @@ fn main() -> ExitCode {
     if let Some(code) = envtest::play() {
         return code;
     }
-    let (started, Arguments { log, command }) = (Instant::now(), plugin::parse());
+    let (started, Arguments { log, log_format, command }) = (Instant::now(), plugin::parse());
+    log_format.choose();
     start_logging(log, &command);
     let outcome = match command {
         Command::Up(up) => up.serve(started),
@@ -67,6 +76,7 @@ fn main() -> ExitCode {
         Command::Dns(dns) => dns.serve(),
         Command::Bootstrap(bootstrap) => bootstrap.execute(),
         Command::Join(join) => join.execute(),
+        Command::Snapshot(snapshot) => snapshot.execute(),
         Command::Guardian(guardian) => guardian.watch(),
     };
     outcome.unwrap_or_else(|error| {
@@ -85,13 +95,17 @@ fn start_logging(level: LevelFilter, command: &Command) {
         }
         _ => Targets::new().with_default(level),
     };
-    let format = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
+    let format = tracing_subscriber::fmt().with_target(false).map_event_format(logging::Lines).with_writer(std::io::stderr);
     format.with_max_level(LevelFilter::TRACE).finish().with(filter).init();
 }
 
 /// Unlike `eprintln!`, it does not panic if the reader has gone.
 fn complain(message: impl std::fmt::Display) {
     use std::io::Write;
+    if logging::is_json() {
+        let _ = writeln!(std::io::stderr(), "{}", logging::json_failure(&message.to_string()));
+        return;
+    }
     // A server's words may be in it.
     let message =
         Vec::from_iter(message.to_string().lines().map(|line| coracle_controllers::inspect::safe(line).into_owned()));

@@ -93,6 +93,11 @@ impl Authority {
         &self.credentials
     }
 
+    /// When its certificate ends, and with it every one that it has signed.
+    pub fn expiry(&self) -> std::time::SystemTime {
+        self.expiry.into()
+    }
+
     /// Issues a server certificate, valid for a year, for these DNS names and IP addresses.
     pub fn issue_server(&self, name: &str, hosts: &[String]) -> Result<Credentials, Error> {
         let mut params = params(name, LEAF_LIFETIME);

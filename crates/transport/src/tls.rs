@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use parking_lot::RwLock;
 use rustls::{
     ClientConfig, DigitallySignedStruct, DistinguishedName, RootCertStore, ServerConfig, SignatureScheme,
     client::{
@@ -11,7 +12,7 @@ use rustls::{
     crypto::{self, CryptoProvider},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::{
-        WebPkiClientVerifier,
+        ClientHello, ResolvesServerCert, WebPkiClientVerifier,
         danger::{ClientCertVerified, ClientCertVerifier},
     },
     sign::{CertifiedKey, SingleCertAndKey},
@@ -136,18 +137,34 @@ impl ClientTls {
 pub struct ServerTls {
     pub(crate) config: Arc<ServerConfig>,
     pub(crate) clients: Arc<dyn ClientCertVerifier>,
+    identity: Arc<CurrentIdentity>,
 }
 
 impl ServerTls {
     /// Serves as `identity`, and trusts clients signed by `client_authorities`, in PEM.
     pub fn new(identity: Identity, client_authorities: &[u8]) -> Result<Self, TlsError> {
+        let identity = Arc::new(CurrentIdentity(identity.into()));
         let clients = WebPkiClientVerifier::builder_with_provider(roots(client_authorities)?.into(), provider());
         let mut config = (ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions())
             .map_err(unusable)?
             .with_client_cert_verifier(Arc::new(KeyHolder(provider())))
-            .with_cert_resolver(identity.resolver());
+            .with_cert_resolver(identity.clone());
         config.alpn_protocols = vec![HTTP2.into(), HTTP1.into()];
-        Ok(Self { config: Arc::new(config), clients: clients.build().map_err(unusable)? })
+        Ok(Self { config: Arc::new(config), clients: clients.build().map_err(unusable)?, identity })
+    }
+
+    /// Makes this and its clones serve as `identity` from the next handshake on. Open connections are not disturbed.
+    pub fn set_identity(&self, identity: Identity) {
+        *self.identity.0.write() = identity;
+    }
+}
+
+#[derive(Debug)]
+struct CurrentIdentity(RwLock<Identity>);
+
+impl ResolvesServerCert for CurrentIdentity {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.read().0.clone())
     }
 }
 

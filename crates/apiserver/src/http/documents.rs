@@ -1,10 +1,10 @@
-//! The paths that are not objects: discovery, OpenAPI, version and health.
+//! The paths that are not objects: discovery, OpenAPI, version, health and metrics.
 
 use coracle_schema::Message;
 use coracle_transport::Body;
 use http::{
     HeaderValue, Method, Response, StatusCode,
-    header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY},
+    header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY, X_CONTENT_TYPE_OPTIONS},
 };
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ use crate::{
     discovery::{self, Tagged},
     error::{ApiError, Result},
     object::Json,
+    observe::{health, metrics},
     openapi,
 };
 
@@ -39,10 +40,17 @@ fn find(call: &Call<'_>, path: &str) -> Result<Response<Body>> {
         [_, "", ..] => None,
         [""] => Some(paths(&catalog)),
         ["version"] => Some(discovery::version()),
-        [check @ ("healthz" | "livez" | "readyz")] | [check @ ("healthz" | "livez" | "readyz"), "ping"] => {
-            return Ok(health(call, check));
+        [endpoint @ ("healthz" | "livez" | "readyz")] => {
+            let excluded: Vec<_> =
+                call.query.all("exclude").flat_map(|names| names.split(',')).map(str::trim).collect();
+            let (code, text) = health::summary(call.server, endpoint, &excluded, call.query.flag("verbose").is_some());
+            return Ok(checked(code, text));
         }
-        [check @ "readyz", "shutdown"] => return Ok(health(call, check)),
+        [endpoint @ ("healthz" | "livez" | "readyz"), name] => {
+            let outcome = health::single(call.server, endpoint, name);
+            return Ok(outcome.map_or_else(page_not_found, |(code, text)| checked(code, text)));
+        }
+        ["metrics"] => return Ok(reply(StatusCode::OK, metrics::MEDIA_TYPE, metrics::scrape(call.server))),
         ["api"] if wants_aggregated(call) => {
             return Ok(tagged(call, AGGREGATED, &discovery::aggregated(&catalog).core));
         }
@@ -133,22 +141,18 @@ fn tagged(call: &Call<'_>, content_type: &'static str, document: &Tagged) -> Res
     response
 }
 
-fn health(call: &Call<'_>, check: &str) -> Response<Body> {
-    if check == "readyz" && call.server.stopping.is_cancelled() {
-        reply_text(
-            StatusCode::INTERNAL_SERVER_ERROR,
-            "[-]shutdown failed: the server is stopping\nreadyz check failed\n",
-        )
-    } else if call.query.flag("verbose").is_some() {
-        reply_text(StatusCode::OK, format!("[+]ping ok\n{check} check passed\n"))
-    } else {
-        reply_text(StatusCode::OK, "ok")
-    }
+/// It may repeat what the query said.
+fn checked(code: StatusCode, text: String) -> Response<Body> {
+    let mut response = reply_text(code, text);
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
 }
 
 fn paths(catalog: &Catalog) -> Value {
-    let fixed = ["/api", "/apis", "/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"];
+    let fixed =
+        ["/api", "/apis", "/healthz", "/livez", "/metrics", "/openapi/v2", "/openapi/v3", "/readyz", "/version"];
     let mut paths = Vec::from(fixed.map(String::from));
+    paths.extend(health::paths());
     for group in &catalog.groups {
         paths.extend((!group.name.is_empty()).then(|| format!("/apis/{}", group.name)));
         paths.extend(group.versions.iter().map(|version| format!("/{}", version.path())));

@@ -25,7 +25,7 @@ pub fn load(arguments: &Arguments, options: &mut Options) -> Result<()> {
     for path in arguments.all("service-account-key-file").filter(|path| !path.is_empty()) {
         use_file("service-account-key-file", path, |pem| authentication.add_verifying_keys(&pem))?;
     }
-    options.serving_certificate = serving(arguments, options.listen.ip())?;
+    (options.serving_certificate, options.serving_certificate_files) = serving(arguments, options.listen.ip())?.unzip();
     Ok(())
 }
 
@@ -39,7 +39,7 @@ fn read(path: &Path) -> Result<String> {
     Ok(coracle_schema::text::decode(&bytes).with_context(|| format!("cannot read {path:?}"))?.into_owned())
 }
 
-fn serving(arguments: &Arguments, address: IpAddr) -> Result<Option<Credentials>> {
+fn serving(arguments: &Arguments, address: IpAddr) -> Result<Option<(Credentials, [PathBuf; 2])>> {
     let (flags, [certificate, key]) =
         match ["tls-cert-file", "tls-private-key-file", "cert-dir"].map(|name| arguments.last(name)) {
             [Some(certificate), Some(key), _] => {
@@ -59,7 +59,7 @@ fn serving(arguments: &Arguments, address: IpAddr) -> Result<Option<Credentials>
     let pair = Credentials { certificate: read(&certificate).context(flags)?, key: read(&key).context(flags)? };
     let usable = coracle_transport::Identity::from_pem(pair.certificate.as_bytes(), pair.key.as_bytes());
     usable.with_context(|| format!("{flags}: cannot use {certificate:?} with {key:?}"))?;
-    Ok(Some(pair))
+    Ok(Some((pair, [certificate, key])))
 }
 
 /// As with kube-apiserver, the certificate's file ends with its authority, so clients can be told to trust that file.

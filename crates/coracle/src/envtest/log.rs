@@ -12,6 +12,8 @@ use std::{
 use anyhow::{Context, Result};
 use tracing::level_filters::LevelFilter;
 
+use crate::logging;
+
 pub const DESCRIPTION: &str =
     "$CORACLE_LOG_FILE, or else envtest.log in $XDG_STATE_HOME/coracle or ~/.local/state/coracle";
 /// A file that has grown past this is set aside, in place of the one before.
@@ -30,19 +32,22 @@ impl Log {
 
     pub fn install(self: &Arc<Self>) -> Result<()> {
         let level = super::variable("CORACLE_LOG")?.map_or(Ok(LevelFilter::WARN), |level| level.parse());
-        let format = tracing_subscriber::fmt().without_time().with_target(false);
+        let format = tracing_subscriber::fmt().without_time().with_target(false).map_event_format(logging::Lines);
         format.with_max_level(level.context("CORACLE_LOG")?).with_writer(self.clone()).init();
         Ok(())
     }
 
     /// No level hides it.
     pub fn failure(&self, error: &anyhow::Error) {
-        self.record(format!("ERROR {error:#}\n").as_bytes());
+        let message = format!("{error:#}");
+        let line = if logging::is_json() { logging::json_failure(&message) } else { format!("ERROR {message}") };
+        self.record(format!("{line}\n").as_bytes());
     }
 
     /// One write per message, so that those of suites running side by side do not mingle.
     fn record(&self, message: &[u8]) {
         let origin = format!("{:.3} {}[{}] ", jiff::Timestamp::now(), self.program, std::process::id());
+        let origin = if logging::is_json() { "" } else { &origin };
         let line = [origin.as_bytes(), message.trim_ascii_start()].concat();
         let _ = io::stderr().write_all(&line);
         if let Some(path) = &self.path {

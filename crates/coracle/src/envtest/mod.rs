@@ -53,10 +53,10 @@ fn by_name(path: &Path) -> Option<&'static Program> {
 }
 
 /// `TEST_ASSET_ETCD` and its sibling can name this binary itself. Its own command lines begin with a subcommand or
-/// with `--log`.
+/// with `--log` or `--log-format`.
 fn by_flags(words: &[OsString]) -> Option<&'static Program> {
     let names = words.iter().filter_map(|word| word.to_str()?.split('=').next()).filter(|name| !name.is_empty());
-    names.clone().next().filter(|first| first.starts_with("--") && *first != "--log")?;
+    names.clone().next().filter(|first| first.starts_with("--") && !["--log", "--log-format"].contains(first))?;
     PROGRAMS.into_iter().find(|program| names.clone().any(|name| name.strip_prefix("--") == Some(program.telltale)))
 }
 

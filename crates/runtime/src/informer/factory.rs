@@ -198,8 +198,12 @@ impl<K: Send + Sync + 'static> InformerBuilder<K> {
         }
         let identity = (!transformed).then_some((TypeId::of::<K>(), form.compact, form.with_managed_fields));
         let mut views = shared.views.write();
+        // Every kind is swept, since one whose definition has gone is never asked for again.
+        views.retain(|_, views| {
+            views.retain(|view| view.cache.strong_count() > 0);
+            !views.is_empty()
+        });
         let views = views.entry(selection.resource.plural.clone()).or_default();
-        views.retain(|view| view.cache.strong_count() > 0);
         let mut alike = views.iter().filter(|view| view.selection == selection);
         let source = alike.clone().find_map(|view| view.source.upgrade()).unwrap_or_else(|| shared.source(&selection));
         let same = alike.find(|view| view.form.is_some() && view.form == identity && view.source.strong_count() > 0);

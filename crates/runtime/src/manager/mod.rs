@@ -111,6 +111,13 @@ impl Manager {
         self
     }
 
+    /// A function that appends this manager's own metrics, in OpenMetrics's text format, for another server to publish.
+    pub fn metrics_writer(&self) -> impl Fn(&mut String) + Send + Sync + use<> {
+        let metrics = self.metrics().clone();
+        // Writing to a string cannot fail.
+        move |text| _ = metrics.write(text)
+    }
+
     /// Adds to `/metrics` whatever `write` appends: lines in the OpenMetrics text format, without `# EOF`.
     pub fn extra_metrics(&mut self, write: impl Fn(&mut String) + Send + Sync + 'static) -> &mut Self {
         self.probes.extra_metrics.push(Box::new(write));

@@ -167,6 +167,10 @@ impl Outcome<'_> {
         }
         if takes("Audit") {
             tracing::info!(policy = ?policy_name, binding = ?binding_name, failure = ?message, "audit: failure");
+            crate::observe::audit::note_validation_failure(json!({
+                "message": message, "policy": policy_name, "binding": binding_name,
+                "expressionIndex": failure.index, "validationActions": binding.spec["validationActions"],
+            }));
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{
     index::Policy,
     scene::{Scene, Subject},
 };
-use crate::object::Json;
+use crate::{object::Json, observe::audit};
 
 const INVALID: &str = "Invalid";
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
@@ -19,6 +19,8 @@ pub(super) struct Failure {
     pub(super) reason: String,
     /// Whatever the binding's actions are.
     pub(super) always_denies: bool,
+    /// Which of the policy's validations it is about. 0 if it is about none.
+    pub(super) index: usize,
 }
 
 impl Failure {
@@ -28,6 +30,7 @@ impl Failure {
             message: error.to_string(),
             reason: INVALID.into(),
             always_denies: false,
+            index: 0,
         })
     }
 }
@@ -50,7 +53,7 @@ fn validate<'a>(policy: &'a Policy, scene: &Scene<'a>) -> Result<Vec<Failure>, E
     let (compiled, mut budget, mut failures) = (policy.compiled(), Budget::default(), Vec::new());
     let for_messages = scene.without_authorizer();
     let expressions = compiled.validations.iter().zip(&compiled.messages);
-    for (written, (test, message)) in policy.spec["validations"].items().iter().zip(expressions) {
+    for (index, (written, (test, message))) in policy.spec["validations"].items().iter().zip(expressions).enumerate() {
         match scene.evaluate(test, &mut budget) {
             Ok(result) if result.as_bool() == Some(true) => {}
             Ok(_) => {
@@ -61,16 +64,17 @@ fn validate<'a>(policy: &'a Policy, scene: &Scene<'a>) -> Result<Vec<Failure>, E
                     message: message.map_or_else(|| format!("failed expression: {}", test.source.trim()), String::from),
                     reason: written["reason"].as_str().unwrap_or(INVALID).into(),
                     always_denies: false,
+                    index,
                 });
             }
             Err(Error::OutOfBudget) => return Err(Error::OutOfBudget),
-            Err(error) => failures.extend(Failure::of_error(policy, error)),
+            Err(error) => failures.extend(Failure::of_error(policy, error).map(|failure| Failure { index, ..failure })),
         }
     }
     Ok(failures)
 }
 
-/// There is no audit log, so annotations go to the server's log.
+/// Annotations also go to the server's log, since there may be no audit log.
 fn annotate<'a>(policy: &'a Policy, scene: &Scene<'a>) -> Vec<Failure> {
     let (mut budget, mut failures) = (Budget::default(), Vec::new());
     for (written, expression) in policy.spec["auditAnnotations"].items().iter().zip(&policy.compiled().annotations) {
@@ -80,6 +84,7 @@ fn annotate<'a>(policy: &'a Policy, scene: &Scene<'a>) -> Vec<Failure> {
                     let (key, value) =
                         (written["key"].text(), &value[..value.floor_char_boundary(MAX_ANNOTATION_BYTES)]);
                     tracing::info!(policy = ?policy.name, ?key, ?value, "audit: annotation");
+                    audit::annotate(|| (format!("{}/{key}", policy.name), value.into()));
                 }
             }
             Err(error) => {

@@ -1,6 +1,6 @@
 //! One webhook's part in one write.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use coracle_schema::{MAX_DEPTH, json};
@@ -15,6 +15,10 @@ use crate::{
     error::{ApiError, Result},
     kinds::Part,
     object::Json,
+    observe::{
+        audit,
+        metrics::{WebhookCall, WebhookOutcome},
+    },
     verbs::{Collection, Expected},
     webhook,
 };
@@ -62,7 +66,10 @@ impl Webhook {
             Err(cause) if !self.may_fail() => return Err(attempt.forbidden(cause)),
             _ => return Ok(None),
         }
-        let (response, patch) = match self.call(server, &review).await {
+        let started = Instant::now();
+        let answer = self.call(server, &review).await;
+        self.report(server, attempt, answer.as_ref().ok().map(|(response, _)| response), started.elapsed());
+        let (response, patch) = match answer {
             Ok(answer) => answer,
             Err(cause) if self.may_fail() => {
                 tracing::warn!("skipping the webhook {:?}: {}", self.name(), coracle_schema::text::printable(&cause));
@@ -83,6 +90,21 @@ impl Webhook {
         let home = object.map_or("", |object| object["apiVersion"].text());
         let collection = Collection { server, resource: version, namespace: attempt.namespace };
         collection.convert(patched, home).await.map(|converted| Some(Some(converted)))
+    }
+
+    /// Tells the metrics and the audit log of a call. `response` is `None` if it failed.
+    fn report(&self, server: &Server, attempt: &Attempt<'_>, response: Option<&Value>, took: Duration) {
+        let outcome = match response {
+            Some(response) if response["allowed"] == true => WebhookOutcome::Allowed,
+            Some(response) => WebhookOutcome::Denied(self.denial(&response["status"]).code.as_u16()),
+            None if self.may_fail() => WebhookOutcome::Skipped,
+            None => WebhookOutcome::Failed,
+        };
+        let (name, operation) = (self.name().into(), attempt.operation.name());
+        WebhookCall { name, is_mutating: self.is_mutating, operation }.record(server, outcome, took);
+        for (key, value) in response.into_iter().flat_map(|response| response["auditAnnotations"].entries()) {
+            audit::annotate(|| (format!("{}/{key}", self.name()), value.text().into()));
+        }
     }
 
     /// The response, and its patch.

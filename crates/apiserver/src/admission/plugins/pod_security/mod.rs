@@ -30,7 +30,7 @@ struct Standard {
 }
 
 impl Standard {
-    /// `mode` is `enforce` or `warn`. A label that cannot be read counts as the strictest.
+    /// `mode` is `enforce`, `audit` or `warn`. A label that cannot be read counts as the strictest.
     fn of<'a>(mode: &str, label: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
         let level = label(&format!("{LABELS}{mode}"))?;
         let minor = label(&format!("{LABELS}{mode}-version")).and_then(minor_version).unwrap_or(LATEST);
@@ -85,6 +85,11 @@ pub(super) fn check(admitting: &Admitting<'_>, object: &Value, warnings: &mut Ve
     let Some(namespace) = admitting.server.store.get(namespace::COLLECTION, attempt.namespace) else { return Ok(()) };
     let [enforce, warn] = ["enforce", "warn"].map(|mode| Standard::of(mode, |key| namespace.label(key)));
     let violated = |standard: Option<Standard>| Some((standard?, standard?.violations(pod).detailed()?));
+    let audited = crate::observe::audit::is_collecting().then(|| Standard::of("audit", |key| namespace.label(key)));
+    if let Some((standard, details)) = violated(audited.flatten()) {
+        let violation = format!("would violate PodSecurity {standard}: {details}");
+        crate::observe::audit::annotate(|| (format!("{LABELS}audit-violations"), violation));
+    }
     if let Some((standard, details)) = violated(enforce.filter(|_| *attempt.resource.collection == *PODS)) {
         return Err(attempt.forbidden(format_args!("violates PodSecurity {standard}: {details}")));
     }

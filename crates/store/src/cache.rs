@@ -3,9 +3,12 @@
 //! Watchers have no queues. Each holds a revision and reads the shared history from there, so a slow one costs no
 //! memory and simply finds, in time, that its revision has expired.
 
+#[cfg(test)]
+mod tests;
+mod views;
+
 use std::{
     collections::{HashMap, VecDeque},
-    ops::Bound,
     sync::{Arc, OnceLock},
     time::Instant,
 };
@@ -13,13 +16,14 @@ use std::{
 use imbl::OrdMap;
 use parking_lot::RwLock;
 use tokio::sync::watch;
+pub use views::{Snapshot, Watch};
 
 use crate::{
     CommitError, Committed, HistoryLimits, Key, Record, Revision, RevisionError, Transaction, transaction::Prepared,
 };
 
-/// A watcher takes about this many changes at a time, which bounds how long it holds the lock.
-const WATCH_BATCH: usize = 256;
+/// Quiet collections are looked over this many times in the age limit of history.
+const SWEEPS_PER_AGE: u32 = 10;
 
 pub(crate) struct Cache<T> {
     state: RwLock<State<T>>,
@@ -28,8 +32,9 @@ pub(crate) struct Cache<T> {
 
 struct State<T> {
     revision: Revision,
-    /// History is not stored, so it starts where the store was opened.
-    opened_at: Revision,
+    /// A collection that is not in `collections` has been empty since this revision.
+    absent_since: Revision,
+    swept_at: Instant,
     /// No snapshot or watch may start before this revision.
     forgotten_before: Revision,
     collections: HashMap<Arc<str>, Collection<T>>,
@@ -87,6 +92,34 @@ impl<T: Record> Cache<T> {
         Self { state: RwLock::new(state), limits }
     }
 
+    /// Jumps to a later state without the changes between, so that every open watch that needed them expires.
+    pub(crate) fn replace(&self, revision: Revision, records: Vec<(Key, T)>) {
+        let mut fresh = Self::new(revision, records, self.limits).state.into_inner();
+        let mut state = self.state.write();
+        for (name, old) in &state.collections {
+            old.written.send_replace(());
+            fresh.collection(name).written = old.written.clone();
+        }
+        fresh.forgotten_before = state.forgotten_before;
+        let old = std::mem::replace(&mut *state, fresh);
+        drop(state);
+        drop(old);
+    }
+
+    pub(crate) fn sweep(&self) {
+        self.state.write().sweep(Instant::now(), &self.limits);
+    }
+
+    pub(crate) fn was_told_to_forget(&self, revision: Revision) -> bool {
+        self.state.read().remembers(revision).is_err()
+    }
+
+    /// False, too, if history no longer tells.
+    pub(crate) fn is_unchanged_since(&self, key: &Key, revision: Revision) -> bool {
+        let state = self.state.read();
+        state.changes_after(&key.collection, revision).is_ok_and(|mut all| all.all(|change| change.name != key.name))
+    }
+
     pub(crate) fn forget_history(&self) {
         let mut state = self.state.write();
         state.forgotten_before = state.revision;
@@ -106,13 +139,23 @@ impl<T: Record> Cache<T> {
 
     pub(crate) fn last_change(&self, collection: &str) -> Revision {
         let state = self.state.read();
-        state.collections.get(collection).map_or(state.opened_at, Collection::last_change)
+        state.collections.get(collection).map_or(state.absent_since, Collection::last_change)
     }
 
     pub(crate) fn snapshot(&self, collection: &str) -> Snapshot<T> {
         let state = self.state.read();
         let values = state.collections.get(collection).map(|found| found.values.clone()).unwrap_or_default();
         Snapshot { revision: state.revision, values }
+    }
+
+    pub(crate) fn snapshots(&self) -> (Revision, Vec<(Arc<str>, Snapshot<T>)>) {
+        let state = self.state.read();
+        let revision = state.revision;
+        let mut all: Vec<_> = (state.collections.iter().filter(|(_, found)| !found.values.is_empty()))
+            .map(|(name, found)| (name.clone(), Snapshot { revision, values: found.values.clone() }))
+            .collect();
+        all.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        (revision, all)
     }
 
     /// Undoes the later changes on a copy, so no snapshot has to be kept for a page token that may never return.
@@ -133,6 +176,7 @@ impl<T: Record> Cache<T> {
 
     pub(crate) fn watch(cache: &Arc<Self>, collection: &Arc<str>, after: Revision) -> Watch<T> {
         let mut state = cache.state.write();
+        state.sweep(Instant::now(), &cache.limits);
         let (start, written) = (state.remembers(after), state.collection(collection).written.subscribe());
         Watch { cache: cache.clone(), collection: collection.clone(), start, seen: after, written }
     }
@@ -161,7 +205,13 @@ fn set<T>(values: &mut OrdMap<Arc<str>, Arc<T>>, name: &Arc<str>, value: Option<
 
 impl<T: Record> State<T> {
     fn new(revision: Revision) -> Self {
-        Self { revision, opened_at: revision, forgotten_before: 0, collections: HashMap::new() }
+        Self {
+            revision,
+            absent_since: revision,
+            swept_at: Instant::now(),
+            forgotten_before: 0,
+            collections: HashMap::new(),
+        }
     }
 
     fn remembers(&self, revision: Revision) -> Result<(), RevisionError> {
@@ -178,7 +228,7 @@ impl<T: Record> State<T> {
             values: OrdMap::new(),
             history: VecDeque::new(),
             history_bytes: 0,
-            oldest: self.opened_at,
+            oldest: self.absent_since,
             written: watch::Sender::new(()),
         })
     }
@@ -189,7 +239,7 @@ impl<T: Record> State<T> {
         revision: Revision,
     ) -> Result<impl Iterator<Item = &Arc<Change<T>>>, RevisionError> {
         let collection = self.collections.get(collection);
-        let oldest = collection.map_or(self.opened_at, |found| found.oldest);
+        let oldest = collection.map_or(self.absent_since, |found| found.oldest);
         if revision < oldest {
             return Err(RevisionError::Expired { oldest });
         }
@@ -209,6 +259,25 @@ impl<T: Record> State<T> {
                 collection.record(Change { name, revision, previous, current, departed: OnceLock::new(), at }, limits);
             }
         }
+        self.sweep(at, limits);
+    }
+
+    /// Now and then, drops the old history of quiet collections, and the collections of which nothing is left.
+    fn sweep(&mut self, now: Instant, limits: &HistoryLimits) {
+        if now - self.swept_at < limits.age / SWEEPS_PER_AGE {
+            return;
+        }
+        self.swept_at = now;
+        self.collections.retain(|_, collection| {
+            collection.trim(now, limits);
+            collection.history.shrink_to(2 * collection.history.len());
+            let unused =
+                collection.values.is_empty() && collection.history.is_empty() && collection.written.is_closed();
+            if unused {
+                self.absent_since = self.absent_since.max(collection.oldest);
+            }
+            !unused
+        });
     }
 }
 
@@ -221,6 +290,11 @@ impl<T: Record> Collection<T> {
         let now = change.at;
         self.history_bytes += change.retained_bytes();
         self.history.push_back(Arc::new(change));
+        self.trim(now, limits);
+        self.written.send_replace(());
+    }
+
+    fn trim(&mut self, now: Instant, limits: &HistoryLimits) {
         while let Some(first) = self.history.front()
             && (self.history.len() > limits.changes || self.history_bytes > limits.bytes || now - first.at > limits.age)
         {
@@ -228,74 +302,5 @@ impl<T: Record> Collection<T> {
             self.history_bytes -= first.retained_bytes();
             self.history.pop_front();
         }
-        self.written.send_replace(());
-    }
-}
-
-/// A collection at one revision.
-pub struct Snapshot<T> {
-    revision: Revision,
-    values: OrdMap<Arc<str>, Arc<T>>,
-}
-
-impl<T> Snapshot<T> {
-    /// The revision that it shows.
-    pub fn revision(&self) -> Revision {
-        self.revision
-    }
-
-    /// The names and values from `start` on, in order of name.
-    pub fn range<'a>(&'a self, start: &'a str) -> impl Iterator<Item = (&'a Arc<str>, &'a Arc<T>)> {
-        self.values.range::<_, str>((Bound::Included(start), Bound::Unbounded))
-    }
-}
-
-/// A position in the history of one collection.
-pub struct Watch<T> {
-    cache: Arc<Cache<T>>,
-    collection: Arc<str>,
-    start: Result<(), RevisionError>,
-    seen: Revision,
-    written: watch::Receiver<()>,
-}
-
-impl<T: Record> Watch<T> {
-    /// Waits for the next changes. Dropping the future loses none.
-    pub async fn next(&mut self) -> Result<Vec<Arc<Change<T>>>, RevisionError> {
-        loop {
-            let changes = self.ready()?;
-            if !changes.is_empty() {
-                return Ok(changes);
-            }
-            // The sender lives in the cache, which this watch keeps alive.
-            let _ = self.written.changed().await;
-        }
-    }
-
-    /// The next changes that have already happened; none if the watch is up to date.
-    pub fn ready(&mut self) -> Result<Vec<Arc<Change<T>>>, RevisionError> {
-        self.start?;
-        self.written.mark_unchanged();
-        let state = self.cache.state.read();
-        let mut batch = Vec::new();
-        for change in state.changes_after(&self.collection, self.seen)? {
-            if batch.len() >= WATCH_BATCH && change.revision > self.seen {
-                return Ok(batch);
-            }
-            self.seen = change.revision;
-            batch.push(change.clone());
-        }
-        self.seen = self.seen.max(state.revision);
-        Ok(batch)
-    }
-
-    /// The store's newest revision, which this watch may not have reached.
-    pub fn newest(&self) -> Revision {
-        self.cache.revision()
-    }
-
-    /// A revision up to which every change has been returned, from which a new watch could go on.
-    pub fn revision(&self) -> Revision {
-        self.seen
     }
 }

@@ -7,6 +7,7 @@
 //! - A [`Watch`] yields every change to its collection in order, or says that it fell behind. It never delays a writer.
 
 mod cache;
+mod etcd;
 mod file;
 mod folder;
 mod transaction;
@@ -16,6 +17,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use bytes::Bytes;
 use cache::Cache;
 pub use cache::{Change, Snapshot, Watch};
+pub use etcd::EtcdOptions;
 pub use folder::Folder;
 pub use transaction::{Committed, Transaction};
 
@@ -54,7 +56,7 @@ pub struct HistoryLimits {
     pub changes: usize,
     /// The total size of the values that those changes replaced.
     pub bytes: usize,
-    /// How long a change is kept, once its collection is written again.
+    /// How long a change is kept. Older ones go when any collection is next written.
     pub age: Duration,
 }
 
@@ -71,8 +73,17 @@ impl Default for HistoryLimits {
 pub enum OpenError {
     #[error("{} is in use by another Coracle; stop that one, or choose another folder", .0.display())]
     Locked(PathBuf),
-    #[error("{} is damaged ({cause}); restore it from a backup, or move it away to start empty", path.display())]
+    #[error("{} is damaged ({cause}); restore it from a backup, or move its folder away to start empty", path.display())]
     Damaged { path: PathBuf, cause: String },
+    #[error(
+        "{} is missing, though {} shows that there should be one; restore it from a backup, or remove that file to start empty",
+        path.display(), evidence.display()
+    )]
+    Missing { path: PathBuf, evidence: PathBuf },
+    #[error("{} already holds data; restore into an empty folder", .0.display())]
+    Occupied(PathBuf),
+    #[error("nothing was restored: {0}")]
+    Unrestorable(String),
     #[error(
         "{} has format version {found}, and this Coracle reads up to {}; upgrade Coracle, or choose another folder",
         path.display(), file::FORMAT_VERSION
@@ -80,6 +91,8 @@ pub enum OpenError {
     Newer { path: PathBuf, found: u64 },
     #[error("cannot use {} ({cause}); check its permissions and free space, or choose another folder", path.display())]
     Io { path: PathBuf, cause: std::io::Error },
+    #[error("cannot use etcd: {0}")]
+    Etcd(String),
 }
 
 /// Why a transaction did not commit.
@@ -92,6 +105,18 @@ pub enum CommitError {
     /// The backend failed, or is closed.
     #[error("the store cannot be written: {0}")]
     Backend(String),
+    /// It exceeds what the backend takes at once. Nothing was written.
+    #[error("the write is too large: {0}")]
+    TooLarge(String),
+    /// The backend has no room. Nothing was written.
+    #[error("the store is full: {0}")]
+    Full(String),
+    /// The backend cannot be reached just now. Nothing was written.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// It may have been written, or may be yet. Read before trying again.
+    #[error("the write may or may not have happened: {0}")]
+    Unknown(String),
 }
 
 /// Why a revision cannot be read.
@@ -111,6 +136,18 @@ pub enum RevisionError {
     },
 }
 
+/// Why a read that may need the backend failed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// The revision is too old, or too new.
+    #[error(transparent)]
+    Revision(#[from] RevisionError),
+    /// The backend cannot be reached just now, or has no quorum.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+}
+
 /// A store of `T`s. Reads come from memory and never wait for a disk.
 pub struct Store<T> {
     cache: Arc<Cache<T>>,
@@ -120,6 +157,7 @@ pub struct Store<T> {
 enum Backend<T> {
     Memory,
     File(file::Writer<T>),
+    Etcd(etcd::Etcd<T>),
 }
 
 impl<T: Record> Store<T> {
@@ -132,6 +170,63 @@ impl<T: Record> Store<T> {
     pub fn file(folder: &Folder, limits: HistoryLimits) -> Result<Self, OpenError> {
         let (cache, writer) = file::open(folder, limits)?;
         Ok(Self { cache, backend: Backend::File(writer) })
+    }
+
+    /// Opens the store under a prefix of etcd, or creates it. This waits until etcd answers, unless waiting cannot
+    /// help. The store's tasks run on the caller's runtime.
+    pub async fn etcd(options: &EtcdOptions, limits: HistoryLimits) -> Result<Self, OpenError> {
+        let etcd = etcd::Etcd::open(options, limits).await?;
+        Ok(Self { cache: etcd.cache.clone(), backend: Backend::Etcd(etcd) })
+    }
+
+    /// Fills a prefix of etcd that holds no values, so that every revision there is above `floor`. If this is cut
+    /// short, the prefix cannot be opened until another restore has finished.
+    pub async fn restore_etcd<E: std::fmt::Display>(
+        options: &EtcdOptions,
+        values: impl IntoIterator<Item = Result<(Key, Bytes), E>>,
+        floor: Revision,
+    ) -> Result<(), OpenError> {
+        etcd::restore::<T>(options, values.into_iter().map(describe_error), floor).await
+    }
+
+    /// A store in memory that starts with `values`, at a revision above `floor`.
+    pub fn restore_memory<E: std::fmt::Display>(
+        values: impl IntoIterator<Item = Result<(Key, Bytes), E>>,
+        floor: Revision,
+        limits: HistoryLimits,
+    ) -> Result<Self, String> {
+        let revision = floor.checked_add(1).ok_or("the revision is too high to go on from")?;
+        let records = values.into_iter().map(|value| {
+            let (key, bytes) = describe_error(value)?;
+            let unreadable = |cause| format!("{} {:?}: {cause}", key.collection, key.name);
+            T::decode(&bytes, revision).map_err(unreadable).map(|record| (key, record))
+        });
+        let records = records.collect::<Result<Vec<_>, _>>()?;
+        Ok(Self { cache: Arc::new(Cache::new(revision, records, limits)), backend: Backend::Memory })
+    }
+
+    /// Whether other processes may write to it too, so that reads can lag until [`Store::catch_up`].
+    pub fn is_shared(&self) -> bool {
+        matches!(self.backend, Backend::Etcd(_))
+    }
+
+    /// Waits until reads show every write that was acknowledged, to any process, before this call. It costs nothing
+    /// unless the store is shared, and fails within seconds if etcd has no quorum.
+    pub async fn catch_up(&self) -> Result<(), ReadError> {
+        match &self.backend {
+            // Boxed, so that callers' futures are no larger on the other backends.
+            Backend::Etcd(etcd) => Box::pin(etcd.catch_up()).await,
+            Backend::Memory | Backend::File(_) => Ok(()),
+        }
+    }
+
+    /// Why the backend is out of order, as last seen. This does no I/O.
+    pub fn health(&self) -> Result<(), String> {
+        match &self.backend {
+            Backend::Memory => Ok(()),
+            Backend::File(writer) => writer.health(),
+            Backend::Etcd(etcd) => etcd.health(),
+        }
     }
 
     /// A store in memory that starts with this one's values and revision, and no history. It copies no value.
@@ -150,13 +245,16 @@ impl<T: Record> Store<T> {
         match &self.backend {
             Backend::Memory => self.cache.commit_in_memory(&transaction),
             Backend::File(writer) => writer.commit(transaction).await,
+            Backend::Etcd(etcd) => Box::pin(etcd.commit(&transaction)).await,
         }
     }
 
-    /// Finishes the commits under way and closes the backend, as dropping does. Later commits may fail.
+    /// Closes the backend, as dropping does. The file first finishes the commits under way. Later commits may fail.
     pub fn close(&self) {
-        if let Backend::File(writer) = &self.backend {
-            writer.close();
+        match &self.backend {
+            Backend::Memory => {}
+            Backend::File(writer) => writer.close(),
+            Backend::Etcd(etcd) => etcd.close(),
         }
     }
 
@@ -165,7 +263,8 @@ impl<T: Record> Store<T> {
         self.cache.revision()
     }
 
-    /// A revision since which a collection has not changed. It moves only when the collection does.
+    /// A revision since which a collection has not changed. It never goes back, and seldom moves unless the
+    /// collection does.
     pub fn last_change(&self, collection: &str) -> Revision {
         self.cache.last_change(collection)
     }
@@ -180,15 +279,32 @@ impl<T: Record> Store<T> {
         self.cache.snapshot(collection)
     }
 
+    /// Every collection that holds a value, in order of name, and the one revision that they all show.
+    pub fn snapshots(&self) -> (Revision, Vec<(Arc<str>, Snapshot<T>)>) {
+        self.cache.snapshots()
+    }
+
     /// A collection as it was at `revision`.
     pub fn snapshot_at(&self, collection: &str, revision: Revision) -> Result<Snapshot<T>, RevisionError> {
         self.cache.snapshot_at(collection, revision)
+    }
+
+    /// As [`Store::snapshot_at`], but a shared store also finds a revision that only other processes have seen.
+    pub async fn read_at(&self, collection: &str, revision: Revision) -> Result<Snapshot<T>, ReadError> {
+        match &self.backend {
+            Backend::Etcd(etcd) => Box::pin(etcd.read_at(collection, revision)).await,
+            Backend::Memory | Backend::File(_) => Ok(self.snapshot_at(collection, revision)?),
+        }
     }
 
     /// Follows the changes to a collection after `revision`.
     pub fn watch(&self, collection: &Arc<str>, after: Revision) -> Watch<T> {
         Cache::watch(&self.cache, collection, after)
     }
+}
+
+fn describe_error<V>(result: Result<V, impl std::fmt::Display>) -> Result<V, String> {
+    result.map_err(|cause| cause.to_string())
 }
 
 /// New bytes for a key, or `None` to delete it.

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 
@@ -8,8 +8,10 @@ use crate::{CommitError, Key, Record, Revision, Write};
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Transaction {
-    conditions: Vec<(Key, Option<Revision>)>,
+    pub(crate) conditions: Vec<(Key, Option<Revision>)>,
     pub(crate) writes: Vec<Write>,
+    /// The places in `writes` of the values that expire.
+    pub(crate) lifetimes: Vec<(usize, Duration)>,
 }
 
 impl Transaction {
@@ -23,6 +25,13 @@ impl Transaction {
     pub fn put(mut self, key: Key, bytes: Bytes) -> Self {
         self.writes.push((key, Some(bytes)));
         self
+    }
+
+    /// Writes a value that a [shared](crate::Store::is_shared) store removes after `ttl`, or a little later, unless
+    /// it is written again. Other stores keep it, so there the caller must remove it.
+    pub fn put_expiring(mut self, key: Key, bytes: Bytes, ttl: Duration) -> Self {
+        self.lifetimes.push((self.writes.len(), ttl));
+        self.put(key, bytes)
     }
 
     /// Removes a value, if there is one.

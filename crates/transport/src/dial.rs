@@ -37,6 +37,8 @@ pub struct Dialer {
     pub ping_interval: Duration,
     /// How long a ping may go unanswered before the connection is given up.
     pub ping_timeout: Duration,
+    /// Speak HTTP/2 rather than HTTP/1.1 if the scheme is `http`, as gRPC servers expect.
+    pub plain_http2: bool,
 }
 
 /// No connection was made, so nothing was sent.
@@ -63,6 +65,7 @@ impl Dialer {
             connect_timeout: Duration::from_secs(30),
             ping_interval: Duration::from_secs(30),
             ping_timeout: Duration::from_secs(15),
+            plain_http2: false,
         }
     }
 
@@ -84,13 +87,18 @@ impl Dialer {
             None => Box::new(open(&self.server).await?),
         };
         if self.server.scheme_str() != Some("https") {
-            return http1_over(socket).await;
+            return if self.plain_http2 { self.http2_over(socket).await } else { http1_over(socket).await };
         }
         let name = ServerName::try_from(self.server_name.as_deref().unwrap_or(address(&self.server).0).to_owned())?;
         let stream = TlsConnector::from(self.tls.0.clone()).connect(name, socket).await?;
         if stream.get_ref().1.alpn_protocol() != Some(HTTP2) {
             return http1_over(stream).await;
         }
+        self.http2_over(Box::new(stream)).await
+    }
+
+    /// The stream is boxed so that hyper's client is compiled once.
+    async fn http2_over(&self, stream: Box<dyn Stream>) -> Result<Sender, BoxError> {
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
             .keep_alive_interval(self.ping_interval.min(NEVER))

@@ -25,6 +25,13 @@ macro_rules! on_every_backend {
                 let folder = tempfile::tempdir().unwrap();
                 $test(Arc::new(Store::file(&Folder::lock(folder.path()).unwrap(), limits()).unwrap())).await;
             }
+
+            #[cfg(unix)]
+            #[tokio::test]
+            async fn etcd() {
+                let Some(etcd) = crate::etcd::harness::Etcd::start(1, &[]).await else { return };
+                $test(Arc::new(Store::etcd(&etcd.options("/coracle"), limits()).await.unwrap())).await;
+            }
         }
     )*};
 }
@@ -36,6 +43,8 @@ on_every_backend!(
     a_watch_sees_its_collection_in_order,
     a_slow_watch_expires_and_holds_no_writer_up,
     a_batch_never_ends_inside_a_transaction,
+    a_transaction_that_changes_nothing_has_a_revision,
+    the_last_write_to_a_key_stands,
 );
 
 async fn a_transaction_commits_whole_or_not_at_all(store: Arc<Store<Text>>) {
@@ -119,4 +128,21 @@ async fn a_batch_never_ends_inside_a_transaction(store: Arc<Store<Text>>) {
     store.commit(large).await.unwrap();
     put(&store, "last", "x").await;
     assert_eq!([watch.ready().unwrap().len(), watch.ready().unwrap().len()], [600, 1]);
+}
+
+async fn a_transaction_that_changes_nothing_has_a_revision(store: Arc<Store<Text>>) {
+    let start = store.revision();
+    for (step, idle) in (1..).zip([Transaction::default(), Transaction::default().delete(key("never"))]) {
+        assert_eq!(store.commit(idle).await.unwrap().revision, start + step);
+    }
+    store.catch_up().await.unwrap();
+    assert_eq!((store.revision(), store.last_change("things"), store.health()), (start + 2, start, Ok(())));
+}
+
+async fn the_last_write_to_a_key_stands(store: Arc<Store<Text>>) {
+    let repeated = writing("a", "1").put(key("a"), "2".into()).put(key("b"), "3".into()).delete(key("b"));
+    let committed = store.commit(repeated.delete(key("c")).put(key("c"), "4".into())).await.unwrap();
+    assert_eq!(committed.stored.iter().map(|text| &text.0).collect::<Vec<_>>(), ["1", "2", "3", "4"]);
+    let (revision, all) = store.snapshots();
+    assert_eq!((revision, all.len(), contents(&all[0].1)), (committed.revision, 1, "a=2 c=4".into()));
 }

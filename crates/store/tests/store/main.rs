@@ -1,6 +1,8 @@
 //! One suite for every backend, and what only the file backend promises.
 
 mod contract;
+#[cfg(unix)]
+mod etcd;
 mod file;
 
 use coracle_store::{Key, Record, Revision, Snapshot, Store, Transaction};

@@ -10,6 +10,7 @@ mod interop;
 mod kubeconfig;
 mod programs;
 mod server;
+mod torture;
 mod usage;
 mod wait;
 mod workspace;
@@ -41,6 +42,8 @@ enum Task {
     Interop(interop::Options),
     /// Run real Kubernetes on loopback until interrupted, and print the path of its kubeconfig
     Reference,
+    /// Kill, pause and cut off Coracle and etcd while clients work, and check what the clients saw
+    Torture(torture::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -82,6 +85,7 @@ impl Task {
                 println!("{}", server.kubeconfig().display());
                 std::future::pending().await
             }
+            Self::Torture(options) => torture::run(options).await,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::OpenError;
+use crate::{OpenError, file};
 
 /// A folder that this process alone may use, for as long as a clone of this value lives.
 ///
@@ -45,7 +45,7 @@ impl Folder {
 
     /// Writes a file that only its owner can read. Readers see all of it or none.
     pub fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
-        self.publish(name, |mut file| file.write_all(content))
+        self.with_room(|| self.publish(name, |mut file| file.write_all(content)))
     }
 
     /// As [`write`](Self::write), and the file also survives a power cut.
@@ -53,14 +53,41 @@ impl Folder {
         if !self.syncs {
             return self.write(name, content);
         }
-        self.publish(name, |mut file| file.write_all(content).and_then(|()| file.sync_all()))?;
+        self.with_room(|| self.publish(name, |mut file| file.write_all(content).and_then(|()| file.sync_all())))?;
         self.sync()
     }
 
+    /// A server writes a few small files at each start, so on a full disk they may use the store's reserve.
+    fn with_room(&self, write: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        let free_reserve = || private().truncate(true).open(self.path.join(file::RESERVE_NAME));
+        write().or_else(|cause| if file::is_full(&cause) && free_reserve().is_ok() { write() } else { Err(cause) })
+    }
+
+    /// Opens a file that only its owner can read, or creates it.
+    pub(crate) fn open(&self, name: &str) -> io::Result<File> {
+        private().create(true).open(self.path.join(name))
+    }
+
     pub(crate) fn publish(&self, name: &str, fill: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
-        let draft = self.path.join(format!(".{name}.draft"));
-        fill(private().create(true).truncate(true).open(&draft)?)?;
-        fs::rename(draft, self.path.join(name))
+        self.publish_from(&format!(".{name}.draft"), name, fill)
+    }
+
+    pub(crate) fn publish_from(&self, draft: &str, name: &str, fill: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
+        let draft = self.path.join(draft);
+        let filled = fill(private().create(true).truncate(true).open(&draft)?);
+        filled.and_then(|()| fs::rename(&draft, self.path.join(name))).inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+
+    /// Makes the folder's own name durable too, since it or any folder above it may be new.
+    pub(crate) fn sync_with_parents(&self) -> io::Result<()> {
+        self.sync()?;
+        if cfg!(unix) && self.syncs {
+            for parent in self.path.ancestors().skip(1) {
+                // One that cannot be read, or is on a filesystem without syncs, was not made for this folder.
+                let _ = File::open(parent).and_then(|parent| parent.sync_all());
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn sync(&self) -> io::Result<()> {

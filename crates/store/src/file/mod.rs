@@ -1,84 +1,120 @@
 //! The `file` backend: one redb file, read whole at start and written by one thread.
 
+mod committer;
+mod disk;
+mod engine;
+mod fault;
+mod reserve;
+mod restore;
 mod staged;
+#[cfg(test)]
+mod tests;
+mod usage;
+mod witness;
 mod writer;
 
 use std::{fs::File, io, path::Path, sync::Arc};
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
-use staged::StagedFile;
+use committer::Committer;
+use disk::Disk;
+use engine::Engine;
+pub(crate) use fault::is_full;
+use redb::{StorageBackend, backends::FileBackend};
+pub(crate) use reserve::NAME as RESERVE_NAME;
+use reserve::Reserve;
+use usage::Usage;
+use witness::Witness;
 pub(crate) use writer::Writer;
 
-use crate::{Folder, HistoryLimits, Key, OpenError, Record, Revision, cache::Cache};
+use crate::{Folder, HistoryLimits, OpenError, Record, Revision, cache::Cache};
 
 pub(crate) const FORMAT_VERSION: u64 = 1;
 const FILE_NAME: &str = "data.redb";
 
-/// Holds [`FORMAT`] and [`REVISION`]. Every format version must keep this table and `FORMAT` as they are.
-const HEADER: TableDefinition<&str, u64> = TableDefinition::new("header");
-const FORMAT: &str = "format";
-const REVISION: &str = "revision";
+type Opened<T> = (Arc<Cache<T>>, Writer<T>);
 
-/// From (collection, name) to (revision, bytes).
-const VALUES: TableDefinition<(&str, &str), (Revision, &[u8])> = TableDefinition::new("values");
-
-/// Reads never reach the engine, so it needs to cache little more than the upper pages of its tree.
-const ENGINE_CACHE_BYTES: usize = 4 << 20;
-
-pub(crate) fn open<T: Record>(folder: &Folder, limits: HistoryLimits) -> Result<(Arc<Cache<T>>, Writer<T>), OpenError> {
+pub(crate) fn open<T: Record>(folder: &Folder, limits: HistoryLimits) -> Result<Opened<T>, OpenError> {
     let path = folder.path().join(FILE_NAME);
     let unusable = |cause| OpenError::Io { path: path.clone(), cause };
+    let acknowledged = Witness::read(folder).map_err(|cause| unusable_file(folder, witness::NAME, cause))?;
     if !path.try_exists().map_err(unusable)? {
+        let evidence = [witness::NAME, restore::DRAFT].into_iter().find(|name| folder.path().join(name).exists());
+        if let Some(evidence) = evidence {
+            return Err(OpenError::Missing { path, evidence: folder.path().join(evidence) });
+        }
         // It gets its name only when complete, so a file by that name that looks empty is damaged, not new.
-        let created = folder.publish(FILE_NAME, |file| initialize(file, folder.syncs).map_err(io::Error::other));
-        created.and_then(|()| folder.sync()).map_err(unusable)?;
+        let create = |file| Engine::create(disk(file, folder)).and_then(Engine::close).map_err(io_error);
+        folder.publish(FILE_NAME, create).map_err(unusable)?;
+    }
+    if acknowledged.is_none() {
+        // The witness is made after this, so a first start that was killed here does it again.
+        folder.sync_with_parents().map_err(unusable)?;
     }
     let file = File::options().read(true).write(true).open(&path).map_err(unusable)?;
-    let file = StagedFile::new(file, folder.syncs).map_err(unusable)?;
-    let database = (Database::builder().set_cache_size(ENGINE_CACHE_BYTES).set_check_integrity_on_open(true))
-        .create_with_backend(file.clone())
-        .map_err(|error| damaged(&path, error))?;
-    match header(&database, FORMAT).map_err(|error| damaged(&path, error))? {
+    let reserve = || folder.open(RESERVE_NAME).map(|file| Reserve::new(FileBackend::new(file)));
+    start(folder, disk(file, folder), reserve, acknowledged.unwrap_or(0), limits)
+}
+
+/// Nothing in the folder is written until all of the data file has been read and accepted.
+fn start<T: Record>(
+    folder: &Folder,
+    disk: Arc<Disk>,
+    reserve: impl FnOnce() -> io::Result<Reserve>,
+    acknowledged: Revision,
+    limits: HistoryLimits,
+) -> Result<Opened<T>, OpenError> {
+    let path = folder.path().join(FILE_NAME);
+    let unreadable = |error| unreadable(&path, error);
+    let engine = Engine::inspect(disk.clone()).map_err(unreadable)?;
+    match engine.format().map_err(unreadable)? {
         FORMAT_VERSION => {}
         found => return Err(OpenError::Newer { path, found }),
     }
-    let cache = Arc::new(load(&database, limits).map_err(|error| damaged(&path, error))?);
-    file.release().map_err(unusable)?;
-    let writer = Writer::start(database, cache.clone(), folder.clone()).map_err(unusable)?;
+    let revision = engine.revision().map_err(unreadable)?;
+    if revision < acknowledged {
+        let cause = format!(
+            "it ends at revision {revision}, but {acknowledged} was acknowledged; remove {} to go on without the rest",
+            witness::NAME
+        );
+        return Err(OpenError::Damaged { path, cause });
+    }
+    let (cache, size) = engine.load(limits).map_err(unreadable)?;
+    let usage = Usage::new(size, disk.len().map_err(|error| unreadable(error.into()))?);
+    let witness = Witness::open(folder).map_err(|cause| unusable_file(folder, witness::NAME, cause))?;
+    let reserve = reserve().map_err(|cause| unusable_file(folder, RESERVE_NAME, cause))?;
+    let cache = Arc::new(cache);
+    let committer = Committer::new(cache.clone(), disk, engine, witness, reserve, usage);
+    let writer = Writer::start(committer, folder.clone()).map_err(|cause| OpenError::Io { path, cause })?;
     Ok((cache, writer))
 }
 
-fn damaged(path: &Path, cause: impl ToString) -> OpenError {
-    OpenError::Damaged { path: path.into(), cause: cause.to_string() }
+fn disk(file: File, folder: &Folder) -> Arc<Disk> {
+    Arc::new(Disk::new(FileBackend::new(file), folder.syncs))
 }
 
-fn initialize(file: File, syncs: bool) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    let file = StagedFile::new(file, syncs)?;
-    file.release()?;
-    let database = Database::builder().create_with_backend(file)?;
-    let transaction = database.begin_write()?;
-    transaction.open_table(VALUES)?;
-    for (name, value) in [(FORMAT, FORMAT_VERSION), (REVISION, 1)] {
-        transaction.open_table(HEADER)?.insert(name, value)?;
+fn unusable_file(folder: &Folder, name: &str, cause: io::Error) -> OpenError {
+    OpenError::Io { path: folder.path().join(name), cause }
+}
+
+/// A disk that cannot be read says nothing about the file, whose owner should not be told to replace it.
+fn unreadable(path: &Path, error: redb::Error) -> OpenError {
+    match error {
+        redb::Error::Io(cause) if cause.raw_os_error().is_some() => OpenError::Io { path: path.into(), cause },
+        error => OpenError::Damaged { path: path.into(), cause: explain(error) },
     }
-    transaction.commit()?;
-    Ok(database.close()?)
 }
 
-fn header(database: &Database, name: &str) -> Result<u64, redb::Error> {
-    let missing = || redb::Error::Corrupted(format!("it records no {name}"));
-    let table = database.begin_read()?.open_table(HEADER).map_err(|_| missing())?;
-    Ok(table.get(name)?.ok_or_else(missing)?.value())
-}
-
-fn load<T: Record>(database: &Database, limits: HistoryLimits) -> Result<Cache<T>, redb::Error> {
-    let mut records = Vec::new();
-    for entry in database.begin_read()?.open_table(VALUES)?.iter()? {
-        let (key, value) = entry?;
-        let ((collection, name), (revision, bytes)) = (key.value(), value.value());
-        let unreadable = |cause| redb::Error::Corrupted(format!("{collection} {name:?}: {cause}"));
-        let record = T::decode(bytes, revision).map_err(unreadable)?;
-        records.push((Key { collection: collection.into(), name: name.into() }, record));
+fn explain(error: redb::Error) -> String {
+    match error {
+        redb::Error::Corrupted(cause) => cause,
+        redb::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => "it is cut short".into(),
+        other => other.to_string(),
     }
-    Ok(Cache::new(header(database, REVISION)?, records, limits))
+}
+
+fn io_error(error: redb::Error) -> io::Error {
+    match error {
+        redb::Error::Io(error) => error,
+        other => io::Error::other(explain(other)),
+    }
 }

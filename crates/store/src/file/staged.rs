@@ -1,18 +1,19 @@
 //! Opening a redb file writes to it: a flag always, and repairs after a crash. A damaged or newer file must be left
 //! untouched, so those writes wait in memory until the file has been read and accepted.
 
-use std::{fs::File, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use parking_lot::Mutex;
-use redb::{BackendError, StorageBackend, backends::FileBackend};
+use redb::{BackendError, StorageBackend};
+
+use super::disk::Disk;
 
 #[derive(Clone, Debug)]
 pub(super) struct StagedFile(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    file: FileBackend,
-    syncs: bool,
+    file: Arc<Disk>,
     /// `None` once released.
     stage: Mutex<Option<Stage>>,
 }
@@ -32,10 +33,10 @@ enum Operation {
 }
 
 impl StagedFile {
-    pub(super) fn new(file: File, syncs: bool) -> io::Result<Self> {
-        let length = file.metadata()?.len();
+    pub(super) fn new(file: Arc<Disk>) -> io::Result<Self> {
+        let length = file.len()?;
         let stage = Stage { length_on_disk: length, length, operations: Vec::new() };
-        Ok(Self(Arc::new(Shared { file: FileBackend::new(file), syncs, stage: Mutex::new(Some(stage)) })))
+        Ok(Self(Arc::new(Shared { file, stage: Mutex::new(Some(stage)) })))
     }
 
     /// Performs the held operations, in the order on which the engine's crash safety rests.
@@ -46,7 +47,7 @@ impl StagedFile {
             Operation::Resize(length) => file.set_len(*length),
             Operation::Sync => file.sync_data(),
         });
-        performed.map(|()| *stage = None).map_err(io::Error::other)
+        Ok(performed.map(|()| *stage = None)?)
     }
 
     /// Returns false if the operation should go to the file instead.
@@ -96,7 +97,7 @@ impl StorageBackend for StagedFile {
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
-        if !self.0.syncs || self.hold(|| Operation::Sync) { Ok(()) } else { self.0.file.sync_data() }
+        if self.hold(|| Operation::Sync) { Ok(()) } else { self.0.file.sync_data() }
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {

@@ -1,62 +1,76 @@
 //! The one thread that writes the file. Transactions that arrive during a sync share the next one.
 
 use std::{
-    collections::HashMap,
-    io,
-    sync::{Arc, mpsc},
+    io, iter,
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
     thread::JoinHandle,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
-use redb::Database;
 use tokio::sync::oneshot;
 
-use super::{HEADER, REVISION, VALUES};
-use crate::{CommitError, Committed, Folder, Key, Record, Revision, Transaction, cache::Cache, transaction::Prepared};
+use super::committer::Committer;
+use crate::{CommitError, Committed, Folder, Record, Transaction, transaction::Prepared};
 
-const MAX_BATCH: usize = 512;
+const CHORE_INTERVAL: Duration = Duration::from_millis(500);
+const CLOSED: &str = "it is closed";
+const STOPPED: &str = "the data file's writer has stopped; restart Coracle";
 
-struct Job<T> {
-    transaction: Transaction,
-    reply: oneshot::Sender<Result<Committed<T>, CommitError>>,
-}
+type Job<T> = (Transaction, oneshot::Sender<Result<Committed<T>, CommitError>>);
+type Health = Mutex<Result<(), String>>;
 
 struct Running<T> {
     jobs: mpsc::Sender<Job<T>>,
     thread: JoinHandle<()>,
 }
 
-pub(crate) struct Writer<T>(Mutex<Option<Running<T>>>);
+pub(crate) struct Writer<T> {
+    running: Mutex<Option<Running<T>>>,
+    health: Arc<Health>,
+}
 
 impl<T: Record> Writer<T> {
-    pub(super) fn start(database: Database, cache: Arc<Cache<T>>, folder: Folder) -> io::Result<Self> {
+    pub(super) fn start(mut committer: Committer<T>, folder: Folder) -> io::Result<Self> {
         let (jobs, queue) = mpsc::channel();
+        let health = Arc::new(Mutex::new(Ok(())));
+        report(&committer, &health);
+        let reported = health.clone();
         let thread = std::thread::Builder::new().name("store".into()).spawn(move || {
-            while let Ok(first) = queue.recv() {
-                commit_batch(
-                    &database,
-                    &cache,
-                    std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH).collect(),
-                );
-            }
+            serve(&mut committer, &queue, &reported);
             // The folder stays locked until the file is closed.
-            drop(database);
+            committer.close();
             drop(folder);
         })?;
-        Ok(Self(Mutex::new(Some(Running { jobs, thread }))))
+        Ok(Self { running: Mutex::new(Some(Running { jobs, thread })), health })
     }
 
     pub(crate) async fn commit(&self, transaction: Transaction) -> Result<Committed<T>, CommitError> {
         let (reply, outcome) = oneshot::channel();
-        // A job that cannot be sent drops its `reply`, which is seen below.
-        let _ = self.0.lock().as_ref().map(|running| running.jobs.send(Job { transaction, reply }));
-        outcome.await.unwrap_or_else(|_| Err(CommitError::Backend("it is closed".into())))
+        let sent = self.running.lock().as_ref().map(|running| running.jobs.send((transaction, reply)).is_ok());
+        match sent {
+            Some(true) => outcome.await.unwrap_or_else(|_| Err(CommitError::Unknown(STOPPED.into()))),
+            Some(false) => Err(CommitError::Unavailable(STOPPED.into())),
+            None => Err(CommitError::Backend(CLOSED.into())),
+        }
     }
 }
 
 impl<T> Writer<T> {
+    /// Why writes are being refused, if they are.
+    pub(crate) fn health(&self) -> Result<(), String> {
+        match &*self.running.lock() {
+            None => Err(CLOSED.into()),
+            Some(running) if running.thread.is_finished() => Err(STOPPED.into()),
+            Some(_) => self.health.lock().clone(),
+        }
+    }
+
     pub(crate) fn close(&self) {
-        let running = self.0.lock().take();
+        let running = self.running.lock().take();
         if let Some(Running { jobs, thread }) = running {
             drop(jobs);
             let _ = thread.join();
@@ -70,50 +84,41 @@ impl<T> Drop for Writer<T> {
     }
 }
 
-/// Losers are answered last too, so that when they read again they see the write that beat them.
-fn commit_batch<T: Record>(database: &Database, cache: &Cache<T>, jobs: Vec<Job<T>>) {
-    let mut revision = cache.revision();
-    let mut unsynced: HashMap<&Key, Option<Revision>> = HashMap::new();
-    let mut outcomes = Vec::with_capacity(jobs.len());
-    for Job { transaction, .. } in &jobs {
-        let cached = |key: &Key| cache.get(&key.collection, &key.name).map(|record| record.revision());
-        let outcome =
-            transaction.prepare(revision + 1, |key| unsynced.get(key).copied().unwrap_or_else(|| cached(key)));
-        if outcome.is_ok() {
-            revision += 1;
-            unsynced.extend(transaction.writes.iter().map(|(key, bytes)| (key, bytes.as_ref().map(|_| revision))));
+/// With no chores to do, it never wakes by itself.
+fn serve<T: Record>(committer: &mut Committer<T>, queue: &mpsc::Receiver<Job<T>>, health: &Health) {
+    let mut chores_due = None;
+    loop {
+        if chores_due.take_if(|due| *due <= Instant::now()).is_some() {
+            committer.do_chores();
+            report(committer, health);
         }
-        outcomes.push(outcome);
-    }
-    let accepted: Vec<_> = jobs
-        .iter()
-        .zip(&outcomes)
-        .filter_map(|(job, outcome)| Some((&job.transaction, outcome.as_ref().ok()?)))
-        .collect();
-    let synced = persist(database, &accepted).map_err(|error| CommitError::Backend(error.to_string()));
-    match &synced {
-        Ok(()) => cache.apply(accepted.iter().map(|(_, prepared)| *prepared)),
-        Err(error) => tracing::error!("{error}"),
-    }
-    for (job, outcome) in jobs.into_iter().zip(outcomes) {
-        let _ = job.reply.send(synced.clone().and(outcome).map(Prepared::committed));
+        let first = if committer.has_chores() {
+            let due = chores_due.get_or_insert_with(|| Instant::now() + CHORE_INTERVAL);
+            queue.recv_timeout(due.saturating_duration_since(Instant::now()))
+        } else {
+            queue.recv().map_err(RecvTimeoutError::from)
+        };
+        let jobs = match first {
+            Ok(first) => iter::once(first).chain(queue.try_iter()).take(committer.batch_limit()),
+            Err(RecvTimeoutError::Timeout) => continue,
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        let (transactions, replies): (Vec<_>, Vec<_>) = jobs.unzip();
+        let outcomes = committer.commit(&transactions);
+        report(committer, health);
+        // Losers are answered last too, so that when they read again they see the write that beat them.
+        for (reply, outcome) in replies.into_iter().zip(outcomes) {
+            let _ = reply.send(outcome.map(Prepared::committed));
+        }
     }
 }
 
-fn persist<T>(database: &Database, accepted: &[(&Transaction, &Prepared<T>)]) -> Result<(), redb::Error> {
-    let Some((_, last)) = accepted.last() else { return Ok(()) };
-    let batch = database.begin_write()?;
-    let mut values = batch.open_table(VALUES)?;
-    for (transaction, prepared) in accepted {
-        for (key, bytes) in &transaction.writes {
-            let key = (&*key.collection, &*key.name);
-            match bytes {
-                Some(bytes) => values.insert(key, (prepared.revision, &**bytes))?,
-                None => values.remove(key)?,
-            };
+fn report<T: Record>(committer: &Committer<T>, health: &Health) {
+    let now = committer.fault().map_or(Ok(()), |fault| Err(fault.to_string()));
+    if std::mem::replace(&mut *health.lock(), now.clone()) != now {
+        match now {
+            Ok(()) => tracing::info!("the data file can be written again"),
+            Err(fault) => tracing::error!("{fault}"),
         }
     }
-    drop(values);
-    batch.open_table(HEADER)?.insert(REVISION, last.revision)?;
-    Ok(batch.commit()?)
 }

@@ -1,3 +1,7 @@
+mod damage;
+mod restore;
+mod size;
+
 use std::{fs, path::Path};
 
 use coracle_store::{Folder, HistoryLimits, OpenError, RevisionError, Store, Transaction};
@@ -48,38 +52,4 @@ fn a_newer_file_is_refused_and_untouched() {
     let before = fs::read(&path).unwrap();
     assert!(matches!(open(folder.path()), Err(OpenError::Newer { found: 2, .. })));
     assert!(fs::read(&path).unwrap() == before);
-}
-
-#[tokio::test]
-async fn a_damaged_file_is_refused_and_untouched_or_opens_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("data.redb");
-    let store = open(folder.path()).unwrap();
-    for n in 0..20 {
-        put(&store, &n.to_string(), &format!("value {n} ").repeat(100)).await;
-    }
-    let whole = contents(&store.snapshot("things"));
-    drop(store);
-    let intact = fs::read(&path).unwrap();
-
-    let flipped = |at: usize| intact.iter().enumerate().map(|(i, byte)| if i == at { !byte } else { *byte }).collect();
-    let mut random = fastrand::Rng::with_seed(7);
-    let used: Vec<_> = (0..intact.len()).filter(|at| intact[*at] != 0).collect();
-    let mut variants: Vec<Vec<u8>> = [0, 100, 4096, intact.len() / 2].map(|length| intact[..length].into()).into();
-    variants.push(b"not a database".repeat(1000));
-    variants.extend((0..320).step_by(9).map(flipped));
-    variants.extend((0..30).map(|_| flipped(used[random.usize(..used.len())])));
-    let mut refused = 0;
-    for (index, variant) in variants.iter().enumerate() {
-        fs::write(&path, variant).unwrap();
-        match open(folder.path()) {
-            Ok(store) => assert!(contents(&store.snapshot("things")) == whole, "variant {index} lost data"),
-            Err(error) => {
-                assert!(matches!(error, OpenError::Damaged { .. }), "{error}");
-                assert!(fs::read(&path).unwrap() == *variant, "variant {index} was changed");
-                refused += 1;
-            }
-        }
-    }
-    assert!(refused > 20);
 }

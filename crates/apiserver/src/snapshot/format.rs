@@ -32,7 +32,7 @@ pub enum ReadError {
     Truncated(u64),
     #[error("it is damaged before byte {offset} ({cause}); copy it again, or use another snapshot")]
     Damaged { offset: u64, cause: String },
-    #[error("{0}")]
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 

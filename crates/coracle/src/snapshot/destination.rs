@@ -33,7 +33,7 @@ impl Destination {
         }
         // Only its owner can read it.
         let draft = tempfile::Builder::new().prefix(".coracle-snapshot-").tempfile_in(folder_of(path));
-        let draft = draft.map_err(|cause| anyhow!("cannot write {path:?}: {}", cause.kind()))?;
+        let draft = draft.with_context(|| format!("cannot write {path:?}"))?;
         Ok(Self::File { draft, path: path.into(), replaces })
     }
 

@@ -70,6 +70,7 @@ fn objects_that_no_store_could_hold_are_refused() {
 fn a_bad_file_is_refused_before_the_store_is_touched() {
     let (files, whole) = (folder(), written(&[namespace("a")]));
     let (file, target) = (files.path().join("snapshot"), files.path().join("target"));
+    assert_eq!(refusal(&mut restore(file.to_str().unwrap(), &target)).matches("No such file").count(), 1);
     let mut flipped = whole.clone();
     flipped[whole.len() - 12] ^= 1;
     let newer = b"coracle snapshot\0\0\0\x02\x60\xda\x07\x0e\x80\x88\x1c\x1c";

@@ -17,10 +17,14 @@ mod error;
 mod fields;
 mod http;
 mod kinds;
+mod limits;
 mod metadata;
 mod object;
+mod observe;
 mod openapi;
 mod scale;
+pub mod snapshot;
+mod storage;
 mod stored;
 mod table;
 mod validation;
@@ -35,10 +39,12 @@ pub use auth::{Authentication, Authorization, Caller, InvalidTokenFile};
 use catalog::Catalog;
 use clock::Clock;
 use controls::Controls;
-use coracle_store::{Folder, HistoryLimits, OpenError, Revision, Store};
+use coracle_store::{EtcdOptions, Folder, HistoryLimits, OpenError, Revision, Store};
 use coracle_transport::Body;
 use futures_util::future::BoxFuture;
 pub use kinds::network::{InvalidRange, ServiceRanges};
+pub use limits::RequestLimits;
+pub use observe::audit::{AuditError, AuditLog, AuditOptions};
 pub use openapi::DescribedSchemas;
 use parking_lot::{Mutex, RwLock};
 use stored::Stored;
@@ -52,6 +58,10 @@ pub use webhook::{InvalidRoute, ServiceRoute};
 pub struct Options {
     /// The folder of the data file. Without one, nothing is kept.
     pub folder: Option<Folder>,
+    /// The etcd that keeps the objects, in place of a data file. Any number of servers can share it.
+    ///
+    /// They need one key for tokens: [`Authentication::set_signing_key`], or `sa.key` in each one's folder.
+    pub etcd: Option<EtcdOptions>,
     /// The address that discovery publishes.
     pub address: Option<SocketAddr>,
     /// Whether a propagation policy becomes a finalizer, for a garbage collector to act on.
@@ -76,6 +86,12 @@ pub struct Options {
     pub descriptions: Option<DescribedSchemas>,
     /// Whether administrators can inject faults, read the record of requests and advance the clock.
     pub test_controls: bool,
+    /// What the store is filled from before the server starts. One that holds data is refused.
+    pub snapshot: Option<snapshot::Snapshot>,
+    /// Where requests are recorded, if anywhere.
+    pub audit: Option<AuditLog>,
+    /// How much it takes on at once.
+    pub limits: RequestLimits,
 }
 
 impl Default for Options {
@@ -84,6 +100,7 @@ impl Default for Options {
         let (garbage_collection, event_ttl) = (true, Duration::from_secs(3600));
         Self {
             folder,
+            etcd: None,
             address,
             garbage_collection,
             quota_status: true,
@@ -96,6 +113,9 @@ impl Default for Options {
             event_ttl,
             descriptions: None,
             test_controls: false,
+            snapshot: None,
+            audit: None,
+            limits: RequestLimits::default(),
         }
     }
 }
@@ -107,6 +127,9 @@ pub enum StartError {
     /// The store did not open.
     #[error(transparent)]
     Store(#[from] OpenError),
+    /// The store was not filled from [`Options::snapshot`].
+    #[error(transparent)]
+    Restore(#[from] snapshot::RestoreError),
     /// The keys or the objects that every cluster has could not be read or written.
     #[error("cannot start: {0}")]
     Bootstrap(String),
@@ -129,18 +152,38 @@ struct Server {
     stopping: CancellationToken,
     auth: auth::State,
     admission: admission::State,
+    limits: limits::State,
     network: kinds::network::State,
     webhooks: webhook::Connections,
     openapi: openapi::State,
+    metrics: observe::metrics::Metrics,
+    indexes: verbs::Indexes,
 }
 
 impl ApiServer {
     /// Opens the store and returns once the server can answer. It needs a Tokio runtime.
     pub async fn start(mut options: Options) -> Result<Self, StartError> {
         let folder = options.folder.take();
-        let store = match &folder {
-            Some(folder) => Store::file(folder, options.history)?,
-            None => Store::memory(options.history),
+        let snapshot = options.snapshot.take();
+        let store = match (&options.etcd, &folder) {
+            (Some(_), _) if options.test_controls => {
+                let cause = "test controls act on one process, and etcd is shared; use the memory or the file store";
+                return Err(StartError::Bootstrap(cause.into()));
+            }
+            (Some(etcd), _) => {
+                if let Some(snapshot) = snapshot {
+                    snapshot.restore_etcd(etcd).await?;
+                }
+                Store::etcd(etcd, options.history).await?
+            }
+            (None, Some(folder)) => {
+                snapshot.map(|snapshot| snapshot.restore_file(folder)).transpose()?;
+                Store::file(folder, options.history)?
+            }
+            (None, None) => match snapshot {
+                Some(snapshot) => snapshot.restore_memory(options.history)?,
+                None => Store::memory(options.history),
+            },
         };
         let running = Self::new(options, folder, store, Clock::default(), auth::State::default()).run().await?;
         auth::start(&running.0).await.map_err(cannot_start)?;
@@ -151,8 +194,13 @@ impl ApiServer {
     ///
     /// It has this one's time and accepts its tokens, but has no history, faults or record of requests.
     pub async fn fork(&self, options: Options) -> Result<Self, StartError> {
-        if options.folder.is_some() {
-            return Err(StartError::Bootstrap("a fork is kept in memory, and takes no folder".into()));
+        if options.folder.is_some() || options.etcd.is_some() {
+            return Err(StartError::Bootstrap("a fork is kept in memory, and takes no folder or etcd".into()));
+        }
+        if options.snapshot.is_some() {
+            return Err(StartError::Bootstrap(
+                "a fork starts with this server's objects, and takes no snapshot".into(),
+            ));
         }
         let Server { store, clock, auth, .. } = &*self.0;
         let store = store.fork(options.history);
@@ -165,6 +213,7 @@ impl ApiServer {
         let (published, stopping, admission, network, webhooks, openapi) = Default::default();
         Self(Arc::new(Server {
             controls: options.test_controls.then(Arc::default),
+            limits: limits::State::new(&options.limits),
             options,
             folder: folder.into(),
             store,
@@ -177,6 +226,8 @@ impl ApiServer {
             network,
             webhooks,
             openapi,
+            metrics: Default::default(),
+            indexes: verbs::Indexes::default(),
         }))
     }
 
@@ -205,6 +256,19 @@ impl ApiServer {
         Controls::of(&self.0)
     }
 
+    /// Whether other servers may share its store.
+    pub fn is_replica(&self) -> bool {
+        self.0.store.is_shared()
+    }
+
+    /// Before a replica stops, takes it out of the endpoints of the `kubernetes` Service. Otherwise, or if this fails,
+    /// the other replicas do so within a minute.
+    pub async fn withdraw(&self) {
+        if let Err(error) = kinds::network::kubernetes_service::withdraw(&self.0).await {
+            tracing::warn!("cannot leave the endpoints of the kubernetes Service: {error}");
+        }
+    }
+
     /// Ends every watch, now and from now on, so that connections can drain.
     pub fn end_watches(&self) {
         self.0.stopping.cancel();
@@ -220,6 +284,7 @@ impl Drop for ApiServer {
         self.end_watches();
         self.0.store.close();
         self.0.folder.lock().take();
+        self.0.options.audit.iter().for_each(AuditLog::flush);
     }
 }
 

@@ -16,10 +16,14 @@
 
 mod bootstrap;
 mod cluster_info;
+mod controller_metrics;
+mod controlling;
 mod credentials;
 mod dns;
 mod manifests;
 mod options;
+mod renewal;
+mod shared_keys;
 pub mod testing;
 
 use std::{
@@ -31,18 +35,21 @@ use std::{
 };
 
 use bootstrap::Bootstrap;
+use controlling::Controlling;
+pub use coracle_apiserver::snapshot::Snapshot;
 pub use coracle_apiserver::{
-    AdmissionPlugins, Authentication, Authorization, DescribedSchemas, InvalidRange, InvalidRoute, InvalidTokenFile,
-    ServiceRanges, ServiceRoute, UnknownPlugin,
+    AdmissionPlugins, AuditError, AuditLog, AuditOptions, Authentication, Authorization, DescribedSchemas,
+    InvalidRange, InvalidRoute, InvalidTokenFile, RequestLimits, ServiceRanges, ServiceRoute, UnknownPlugin,
 };
 use coracle_apiserver::{ApiServer, Caller};
 pub use coracle_bootstrap::Options as BootstrapOptions;
 use coracle_client::Client;
 pub use coracle_controllers::{Selection as Controllers, UnknownController};
 pub use coracle_dns::{ConfigSource as DnsConfigSource, Options as DnsOptions, PodNames};
-use coracle_runtime::{Manager, RunError};
+use coracle_runtime::RunError;
 use coracle_store::Folder;
-pub use coracle_store::HistoryLimits;
+pub use coracle_store::{EtcdOptions, HistoryLimits};
+pub use coracle_transport::ConnectionLimits;
 use credentials::{ADMINISTRATOR, Credentials};
 use dns::Dns;
 pub use manifests::Manifests;
@@ -51,8 +58,8 @@ use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 const KUBECONFIG: &str = "kubeconfig";
-/// Controllers start from the stored state, so little is gained by letting them finish.
-const CONTROLLER_GRACE: Duration = Duration::from_millis(100);
+/// How long a replica that is stopping tries to tell the others.
+const FAREWELL: Duration = Duration::from_secs(2);
 /// As long as requests to the API get.
 const SERVICE_GRACE: Duration = Duration::from_millis(500);
 
@@ -83,13 +90,15 @@ pub struct Cluster {
     bootstrap: Option<Bootstrap>,
     serving: AbortOnDropHandle<()>,
     server: ApiServer,
-    published: Option<Published>,
+    published: Option<Arc<Published>>,
+    renewing: Option<AbortOnDropHandle<()>>,
 }
 
 /// A kubeconfig on disk, which tells scripts that the cluster is ready, and so must not outlive it.
 struct Published {
     path: PathBuf,
-    _lock: Folder,
+    /// It stays locked.
+    folder: Folder,
 }
 
 impl Drop for Published {
@@ -102,13 +111,17 @@ impl Cluster {
     /// Returns once the cluster answers, its manifests are loaded, and any DNS or bootstrap service is ready. It needs
     /// a Tokio runtime.
     pub async fn start(options: Options) -> Result<Self, Error> {
-        let controllers = options.running_controllers()?;
+        let (controllers, started) = (options.running_controllers()?, std::time::SystemTime::now());
         let folder = options.folder.as_deref().map(Folder::lock).transpose().map_err(Error::new)?;
         // One that a killed process left would say that this one is ready.
         if let Some(path) = folder.as_ref().map(|folder| folder.path().join(KUBECONFIG)) {
             let removed = std::fs::remove_file(&path)
                 .or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) });
             removed.map_err(|cause| Error::file("remove", &path, cause))?;
+        }
+        if let Some(etcd) = options.checked_etcd()? {
+            let folder = folder.as_ref().ok_or_else(|| Error::new("the etcd store needs a folder, for its keys"))?;
+            shared_keys::settle(etcd, folder).await?;
         }
         let (listener, address) = listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;
@@ -117,8 +130,11 @@ impl Cluster {
         let credentials = Credentials::new(&options, folder.as_ref(), hosts.collect())?;
         let mut settings = options.for_server(folder.as_ref(), address)?;
         credentials.configure(&mut settings);
+        settings.snapshot = options.snapshot.clone();
         let server = ApiServer::start(settings).await.map_err(Error::new)?;
-        let mut cluster = Self::run(server, listener, address, credentials.into(), controllers, bootstrap.as_ref())?;
+        let limits = options.connection_limits;
+        let mut cluster =
+            Self::run(server, listener, limits, address, credentials.into(), controllers, bootstrap.as_ref())?;
         let completing = async {
             options.manifests.load(&cluster.client).await?;
             cluster.serve_dns(dns).await?;
@@ -130,13 +146,14 @@ impl Cluster {
             cluster.stop().await;
             return Err(error);
         }
+        cluster.renewing = Some(renewal::Renewal::new(&cluster, &options, started).start(&cluster));
         Ok(cluster)
     }
 
     fn publish(&mut self, folder: Folder) -> Result<(), Error> {
         let path = folder.path().join(KUBECONFIG);
         folder.write(KUBECONFIG, self.kubeconfig.as_bytes()).map_err(|cause| Error::file("write", &path, cause))?;
-        self.published = Some(Published { path, _lock: folder });
+        self.published = Some(Published { path, folder }.into());
         Ok(())
     }
 
@@ -148,7 +165,9 @@ impl Cluster {
         self.credentials.configure(&mut settings);
         let server = self.server.fork(settings).await.map_err(Error::new)?;
         let (controllers, bootstrap) = (options.running_controllers()?, bootstrap::complete(options, address.port()));
-        let mut fork = Self::run(server, listener, address, self.credentials.clone(), controllers, bootstrap.as_ref())?;
+        let limits = options.connection_limits;
+        let mut fork =
+            Self::run(server, listener, limits, address, self.credentials.clone(), controllers, bootstrap.as_ref())?;
         fork.serve_dns(dns).await?;
         fork.serve_bootstrap(bootstrap).await?;
         Ok(fork)
@@ -176,27 +195,29 @@ impl Cluster {
     fn run(
         server: ApiServer,
         listener: TcpListener,
+        limits: ConnectionLimits,
         address: SocketAddr,
         credentials: Arc<Credentials>,
         controllers: Controllers,
         bootstrap: Option<&BootstrapOptions>,
     ) -> Result<Self, Error> {
         let (stopping, services, url) = (CancellationToken::new(), server.services(), format!("https://{address}"));
+        let service_for = move |peer: coracle_transport::Peer| services(peer.into());
         let serving =
-            coracle_transport::serve(listener, credentials.tls()?, move |peer| services(peer.into()), stopping.clone());
-        let own = Client::from_service(server.service(Caller::administrator("system:kube-controller-manager")));
-        let (authority, stopped) = (credentials.authority.clone(), stopping.clone().cancelled_owned());
+            coracle_transport::serve_within(limits, listener, credentials.tls()?, service_for, stopping.clone());
         let signs = controllers.runs(coracle_controllers::Controller::BootstrapSigner);
         let cluster_info = signs.then(|| credentials.cluster_info(bootstrap.map_or(&url, |nodes| &nodes.api_server)));
-        let controlling = async move {
-            // They visit every kind, deprecated or not.
-            let mut manager = Manager::new(own.on_warning(|_| {}));
-            manager.shutdown_grace(CONTROLLER_GRACE);
-            coracle_controllers::register(&mut manager, &controllers, &authority);
-            if let Some(kubeconfig) = cluster_info {
-                cluster_info::register(&mut manager, kubeconfig);
-            }
-            manager.run_until(stopped).await
+        let controlling = Controlling {
+            services: server.services(),
+            selection: controllers,
+            authority: credentials.authority.clone(),
+            cluster_info,
+            metrics: controller_metrics::ControllerMetrics::of(&server, controlling::LEASE),
+            stopping: stopping.clone(),
+        };
+        let controlling = match server.is_replica() {
+            true => tokio::spawn(controlling.run_when_elected(url.clone())),
+            false => tokio::spawn(controlling.run_alone()),
         };
         Ok(Self {
             kubeconfig: credentials.kubeconfig(&url),
@@ -205,11 +226,12 @@ impl Cluster {
             credentials,
             stopping,
             serving: AbortOnDropHandle::new(tokio::spawn(serving)),
-            controllers: Some(AbortOnDropHandle::new(tokio::spawn(controlling))),
+            controllers: Some(AbortOnDropHandle::new(controlling)),
             server,
             dns: None,
             bootstrap: None,
             published: None,
+            renewing: None,
         })
     }
 
@@ -233,12 +255,12 @@ impl Cluster {
         self.bootstrap.as_ref().map(|bootstrap| bootstrap.address)
     }
 
-    /// An administrator's kubeconfig, with the credentials inline.
+    /// An administrator's kubeconfig, with the credentials inline. It is good for a year from the start.
     pub fn kubeconfig(&self) -> &str {
         &self.kubeconfig
     }
 
-    /// The file that holds [`Self::kubeconfig`] while the cluster runs, if it has a folder.
+    /// The file that holds [`Self::kubeconfig`] while the cluster runs, if it has a folder. It is renewed in time.
     pub fn kubeconfig_path(&self) -> Option<&Path> {
         self.published.as_ref().map(|published| &*published.path)
     }
@@ -252,12 +274,15 @@ impl Cluster {
         }
     }
 
-    /// Ends watches, gives requests under way half a second, and closes the store.
+    /// Ends watches, gives requests under way half a second, and closes the store. A replica first gives up its
+    /// place among the endpoints, and the controllers' Lease.
     pub async fn stop(mut self) {
         self.published.take();
         self.stopping.cancel();
-        if let Some(controllers) = self.controllers.take() {
-            let _ = controllers.await;
+        if let Some(mut controllers) = self.controllers.take() {
+            // Without a quorum, neither the Lease nor the endpoint can be given up.
+            let farewell = async { tokio::join!(&mut controllers, self.server.withdraw()) };
+            let _ = tokio::time::timeout(FAREWELL, farewell).await;
         }
         if let Some(dns) = self.dns.take() {
             dns.finish().await;

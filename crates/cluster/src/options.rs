@@ -9,7 +9,7 @@ use coracle_store::Folder;
 
 use crate::{
     AdmissionPlugins, Authentication, Authorization, BootstrapOptions, Controllers, DescribedSchemas, DnsOptions,
-    Error, HistoryLimits, Manifests, ServiceRanges, ServiceRoute,
+    Error, EtcdOptions, HistoryLimits, Manifests, ServiceRanges, ServiceRoute,
 };
 
 /// How a cluster runs. The default is in memory, on a free loopback port, with every controller and no file.
@@ -20,6 +20,8 @@ pub struct Options {
     pub folder: Option<PathBuf>,
     /// Where objects are kept.
     pub store: Store,
+    /// Where etcd is. It goes with [`Store::Etcd`], and with no other.
+    pub etcd: Option<EtcdOptions>,
     /// The address to listen on. Port 0 picks a free one.
     pub listen: SocketAddr,
     /// The controllers that run.
@@ -36,6 +38,10 @@ pub struct Options {
     pub authorization: Authorization,
     /// A certificate to serve with, instead of one from the cluster's authority. The kubeconfig then trusts this chain.
     pub serving_certificate: Option<coracle_pki::Credentials>,
+    /// The files of [`Self::serving_certificate`] and of its key. When they change, new connections get the new pair.
+    pub serving_certificate_files: Option<[PathBuf; 2]>,
+    /// Where requests are recorded, if anywhere.
+    pub audit: Option<crate::AuditLog>,
     /// The addresses and ports that Services are given.
     pub service_ranges: ServiceRanges,
     /// Where the Services that webhooks name can be reached.
@@ -46,8 +52,15 @@ pub struct Options {
     pub descriptions: Option<DescribedSchemas>,
     /// Objects that exist by the time that the cluster is ready.
     pub manifests: Manifests,
+    /// What the store is filled from, before the manifests are loaded. A store that holds data is refused.
+    pub snapshot: Option<crate::Snapshot>,
     /// Whether administrators can inject faults, read the record of requests and advance the clock.
     pub test_controls: bool,
+    /// How much the API takes on at once. The cluster's own controllers and [`Cluster::client`](crate::Cluster::client)
+    /// are not limited.
+    pub limits: crate::RequestLimits,
+    /// How many connections the API keeps, and how long it waits for a client.
+    pub connection_limits: crate::ConnectionLimits,
     /// Cluster DNS, if it is to be served too.
     pub dns: Option<DnsOptions>,
     /// The service that nodes join through, if it is to be served too. An empty `api_server` stands for [`Self::listen`],
@@ -65,6 +78,9 @@ pub enum Store {
     File,
     /// The same file, never synced. Writes survive a killed process, but a power cut can damage it.
     UnsyncedFile,
+    /// The etcd of [`Options::etcd`], which several replicas can share. Each needs a folder of its own, where it keeps a
+    /// copy of the cluster's keys. The controllers run on an elected replica.
+    Etcd,
 }
 
 impl Default for Options {
@@ -73,6 +89,7 @@ impl Default for Options {
         Self {
             folder: None,
             store: Store::Memory,
+            etcd: None,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             controllers: Controllers::default(),
             garbage_collection: server.garbage_collection,
@@ -81,12 +98,17 @@ impl Default for Options {
             authentication: server.authentication,
             authorization: server.authorization,
             serving_certificate: None,
+            serving_certificate_files: None,
+            audit: None,
             service_ranges: server.service_ranges,
             service_routes: server.service_routes,
             event_ttl: server.event_ttl,
             descriptions: server.descriptions,
             manifests: Manifests::default(),
+            snapshot: None,
             test_controls: server.test_controls,
+            limits: server.limits,
+            connection_limits: crate::ConnectionLimits::default(),
             dns: None,
             bootstrap: None,
         }
@@ -104,11 +126,22 @@ impl Options {
         }
     }
 
+    pub(crate) fn checked_etcd(&self) -> Result<Option<&EtcdOptions>, Error> {
+        match (self.store == Store::Etcd, &self.etcd) {
+            (true, None) => Err(Error::new("the etcd store needs to be told where etcd is")),
+            (false, Some(_)) => Err(Error::new("etcd is given, but the store is another")),
+            (true, Some(_)) if self.test_controls => Err(Error::new(
+                "test controls act on one process, and etcd is shared; use the memory or the file store",
+            )),
+            (_, etcd) => Ok(etcd.as_ref()),
+        }
+    }
+
     /// Where whatever outlasts a run is written, if anything does.
     pub(crate) fn data_folder(&self, folder: Option<&Folder>) -> Option<Folder> {
         match self.store {
             Store::Memory => None,
-            Store::File => folder.cloned(),
+            Store::File | Store::Etcd => folder.cloned(),
             Store::UnsyncedFile => folder.cloned().map(Folder::without_syncs),
         }
     }
@@ -122,7 +155,9 @@ impl Options {
         if self.store != Store::Memory {
             server.folder = Some(self.data_folder(folder).ok_or_else(|| Error::new("the file store needs a folder"))?);
         }
-        server.authorization = self.authorization;
+        (server.etcd, server.authorization) = (self.etcd.clone(), self.authorization);
+        server.audit = self.audit.clone();
+        server.limits = self.limits;
         (server.address, server.garbage_collection) = (Some(address), self.garbage_collection);
         (server.admission, server.history) = (self.admission.clone(), self.history);
         (server.authentication, server.event_ttl) = (self.authentication.clone(), self.event_ttl);

@@ -116,6 +116,11 @@ impl Selection {
         self.mention(controller).unwrap_or(self.others)
     }
 
+    /// Whether [`register`](crate::register) would add nothing.
+    pub fn is_empty(&self) -> bool {
+        !Controller::ALL.into_iter().any(|controller| controller != Controller::ResourceQuota && self.runs(controller))
+    }
+
     /// Whether the controller was asked for by name.
     pub fn names(&self, controller: Controller) -> bool {
         self.mention(controller) == Some(true)

@@ -95,7 +95,8 @@ fn start_logging(level: LevelFilter, command: &Command) {
         }
         _ => Targets::new().with_default(level),
     };
-    let format = tracing_subscriber::fmt().with_target(false).map_event_format(logging::Lines).with_writer(std::io::stderr);
+    let format =
+        tracing_subscriber::fmt().with_target(false).map_event_format(logging::Lines).with_writer(std::io::stderr);
     format.with_max_level(LevelFilter::TRACE).finish().with(filter).init();
 }
 

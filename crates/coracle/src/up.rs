@@ -11,11 +11,13 @@ use clap::{Args, ValueEnum};
 use coracle_cluster::Cluster;
 use rustix::process::Signal;
 
-use crate::{bootstrap, dns, flags::ClusterFlags, signals::Signals};
+use crate::{bootstrap, dns, etcd::EtcdFlags, flags::ClusterFlags, signals::Signals};
 
 /// Serve a cluster until SIGINT or SIGTERM
 #[derive(Args)]
-#[command(after_help = "Example:\n  coracle up --store memory -f config/crd")]
+#[command(
+    after_help = "Examples:\n  coracle up --store memory -f config/crd\n  coracle up --store etcd --etcd-servers http://127.0.0.1:2379"
+)]
 pub struct Up {
     /// The folder for the kubeconfig, the certificate authority and the data [default: $XDG_STATE_HOME/coracle, or
     /// ~/.local/state/coracle]
@@ -42,6 +44,9 @@ pub struct Up {
 
     #[command(flatten)]
     cluster: ClusterFlags,
+
+    #[command(flatten)]
+    etcd: EtcdFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,6 +55,8 @@ enum Store {
     File,
     /// Only until the process ends
     Memory,
+    /// In etcd, which several replicas can share
+    Etcd,
 }
 
 impl Up {
@@ -63,7 +70,9 @@ impl Up {
         options.store = match self.store {
             Store::File => coracle_cluster::Store::File,
             Store::Memory => coracle_cluster::Store::Memory,
+            Store::Etcd => coracle_cluster::Store::Etcd,
         };
+        options.etcd = self.etcd.options(matches!(self.store, Store::Etcd))?;
         crate::raise_file_limit();
         crate::block_on(async {
             let mut signals = Signals::catch(&[Signal::INT, Signal::TERM])?;

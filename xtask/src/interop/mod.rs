@@ -16,6 +16,7 @@ mod kubectl;
 mod lab;
 mod outsider;
 mod python;
+mod snapshot;
 mod suites;
 
 use std::{path::PathBuf, time::Instant};
@@ -55,6 +56,8 @@ fn checks() -> Vec<Check> {
         checks.push(Check { needs_reference: side == Side::Reference, ..check });
         let check = Check::new(format!("{}/forecast", side.name()), async move |lab| forecast::run(lab, side).await);
         checks.push(Check { needs_reference: side == Side::Reference, ..check });
+        let check = Check::new(format!("{}/snapshot", side.name()), async move |lab| snapshot::run(lab, side).await);
+        checks.push(Check { needs_reference: side == Side::Reference, ..check });
         let name = format!("{}/control-plane", side.name());
         let check = Check::new(name, async move |lab| control_plane::run(lab, side).await);
         checks.push(Check { needs_reference: true, ..check });
@@ -85,6 +88,7 @@ fn checks() -> Vec<Check> {
         let name = format!("coracle/conformance/{}", store.name());
         checks.push(Check::new(name, async move |lab| conformance::run(lab, store).await));
     }
+    checks.push(Check::new("coracle/conformance/etcd", conformance::run_on_replicas));
     for version in outsider::VERSIONS {
         let check =
             Check::new(format!("outsider/git/{version}"), async move |_| outsider::depend_by_git(version).await);

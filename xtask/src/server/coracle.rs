@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::{DISABLED_ADMISSION_PLUGINS, KUBECONFIG, Process, Server, await_ready, while_running};
+use super::{DISABLED_ADMISSION_PLUGINS, Etcd, KUBECONFIG, Process, Server, await_ready, while_running};
 use crate::{
     api::Api,
     command::Run,
@@ -58,10 +58,19 @@ impl Coracle {
     }
 
     pub async fn start_with(&self, store: Store, flags: &[&str]) -> Result<Server> {
+        self.up(&["--store", store.name()], flags).await
+    }
+
+    /// One more replica. The server's figures are its own, without etcd's.
+    pub async fn start_on(&self, etcd: &Etcd, flags: &[&str]) -> Result<Server> {
+        self.up(&["--store", "etcd", "--etcd-servers", &etcd.url], flags).await
+    }
+
+    async fn up(&self, store: &[&str], flags: &[&str]) -> Result<Server> {
         let folder = workspace::scratch("coracle")?;
         let kubeconfig = folder.path().join(KUBECONFIG);
         let mut up = Command::new(&self.0);
-        up.arg("up").arg("--dir").arg(folder.path()).args(["--store", store.name(), "--listen", "127.0.0.1:0"]);
+        up.arg("up").arg("--dir").arg(folder.path()).args(store).args(["--listen", "127.0.0.1:0"]);
         up.args(["--disable-admission-plugins", DISABLED_ADMISSION_PLUGINS]).args(flags);
 
         let started = Instant::now();

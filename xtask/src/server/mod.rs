@@ -1,33 +1,44 @@
 //! A throwaway control plane on loopback: Coracle, or the real Kubernetes that is its reference.
 
 mod assets;
+mod balancer;
 mod bootstrap;
 mod coracle;
+mod etcd;
 mod names;
 mod process;
 mod reference;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    cell::OnceCell,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, anyhow};
+use bytes::Bytes;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use self::{
     assets::Assets,
+    balancer::Balancer,
     bootstrap::Bootstrap,
     coracle::{Coracle, Store},
+    etcd::Etcd,
     names::{Cache, NameServer},
     process::Process,
     reference::{RATE_LIMIT, Reference},
 };
 use crate::{
-    api::Api,
+    api::{Api, JSON},
+    kubeconfig::Kubeconfig,
     wait::{self, PATIENCE},
 };
 
 /// On both sides. With it on, no Pod can be created until a controller has made its service account.
 const DISABLED_ADMISSION_PLUGINS: &str = "ServiceAccount";
+const API_SERVERS: [&str; 2] = ["coracle", "kube-apiserver"];
 const KUBECONFIG: &str = "kubeconfig";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -62,6 +73,42 @@ impl Server {
     /// The CPU time of all its processes so far, user and system.
     pub fn cpu_time(&self) -> Result<Duration> {
         self.processes.iter().map(Process::cpu_time).sum()
+    }
+
+    /// The same, without etcd and the controller manager.
+    pub fn api_cpu_time(&self) -> Result<Duration> {
+        self.processes.iter().filter(|process| API_SERVERS.contains(&process.name)).map(Process::cpu_time).sum()
+    }
+
+    pub fn stop_controller_manager(&mut self) {
+        self.processes.retain(|process| process.name != "kube-controller-manager");
+    }
+
+    /// Kills the API server, and its own etcd too if asked, and starts them again. Returns the first success of a GET
+    /// of `path`, and how long after the start it was complete.
+    pub async fn restart(&mut self, with_etcd: bool, path: &str) -> Result<(Bytes, Duration)> {
+        let is_doomed =
+            |process: &mut Process| API_SERVERS.contains(&process.name) || with_etcd && process.name == "etcd";
+        let killed: Vec<_> = self.processes.extract_if(.., is_doomed).map(|old| (old.name, old.kill())).collect();
+        let (kubeconfig, started) = (self.kubeconfig(), Instant::now());
+        for (name, mut command) in killed {
+            if name == "coracle" {
+                // It names the old port.
+                std::fs::remove_file(&kubeconfig)?;
+            }
+            self.processes.push(Process::spawn(name, &mut command, self.folder.path())?);
+        }
+        while_running(&mut self.processes, "there is a kubeconfig", async || Ok(kubeconfig.exists())).await?;
+        self.api = self.connect()?;
+        let reply = OnceCell::new();
+        let answers = async || Ok(self.api.download(path, JSON).await.is_ok_and(|body| reply.set(body).is_ok()));
+        while_running(&mut self.processes, "it answers again", answers).await?;
+        Ok((reply.into_inner().unwrap_or_default(), started.elapsed()))
+    }
+
+    /// A client with connections of its own.
+    pub fn connect(&self) -> Result<Api> {
+        Api::new(&Kubeconfig::read(&self.kubeconfig())?)
     }
 
     /// The resident memory of all its processes.

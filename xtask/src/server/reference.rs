@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use coracle_pki::Authority;
 
-use super::{DISABLED_ADMISSION_PLUGINS, KUBECONFIG, Process, Server, await_ready};
+use super::{DISABLED_ADMISSION_PLUGINS, KUBECONFIG, Process, Server, await_ready, etcd};
 use crate::{
     api::Api,
     command::Run,
@@ -43,6 +43,7 @@ pub struct Reference {
     manager: PathBuf,
     etcd_version: String,
     service_ranges: &'static str,
+    is_tuned: bool,
 }
 
 impl Reference {
@@ -60,12 +61,17 @@ impl Reference {
             "{} is {etcd_version}, which is too old for Kubernetes {KUBERNETES_VERSION}",
             etcd.display()
         );
-        Ok(Self { etcd, apiserver, manager, etcd_version, service_ranges: "10.96.0.0/16" })
+        Ok(Self { etcd, apiserver, manager, etcd_version, service_ranges: "10.96.0.0/16", is_tuned: false })
     }
 
     /// Lets Services have IPv6 addresses too.
     pub fn dual_stack(self) -> Self {
         Self { service_ranges: "10.96.0.0/16,fd00:60::/112", ..self }
+    }
+
+    /// Trades memory for CPU, and turns priority and fairness off.
+    pub fn tuned(self) -> Self {
+        Self { is_tuned: true, ..self }
     }
 
     pub fn versions(&self) -> String {
@@ -85,8 +91,8 @@ impl Reference {
 
         let started = Instant::now();
         let mut processes = vec![
-            Process::spawn("etcd", &mut self.etcd(&client_url, &peer_url), folder.path())?,
-            Process::spawn("kube-apiserver", &mut self.apiserver(&client_url, api_port), folder.path())?,
+            Process::spawn("etcd", self.tune(&mut etcd::command(&self.etcd, &client_url, &peer_url)), folder.path())?,
+            Process::spawn("kube-apiserver", self.tune(&mut self.apiserver(&client_url, api_port)), folder.path())?,
         ];
         await_ready(&mut processes, &api).await?;
         let time_to_ready = started.elapsed();
@@ -98,19 +104,15 @@ impl Reference {
     }
 
     pub fn start_manager(&self, server: &Server, controllers: &[&str]) -> Result<Process> {
-        Process::spawn("kube-controller-manager", self.manager(controllers).env_clear(), server.folder.path())
+        Process::spawn(
+            "kube-controller-manager",
+            self.tune(self.manager(controllers).env_clear()),
+            server.folder.path(),
+        )
     }
 
-    fn etcd(&self, client_url: &str, peer_url: &str) -> Command {
-        let flags = [
-            ("data-dir", "etcd"),
-            ("listen-client-urls", client_url),
-            ("advertise-client-urls", client_url),
-            ("listen-peer-urls", peer_url),
-            ("initial-advertise-peer-urls", peer_url),
-            ("initial-cluster", &format!("default={peer_url}")),
-        ];
-        command(&self.etcd, &flags)
+    fn tune<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.envs(self.is_tuned.then_some(("GOGC", "400")))
     }
 
     fn apiserver(&self, etcd_url: &str, port: u16) -> Command {
@@ -132,6 +134,7 @@ impl Reference {
             ("service-account-signing-key-file", "tokens.key"),
             ("enable-bootstrap-token-auth", "true"),
             ("allow-privileged", "true"),
+            ("enable-priority-and-fairness", &(!self.is_tuned).to_string()),
             ("disable-admission-plugins", DISABLED_ADMISSION_PLUGINS),
         ];
         command(&self.apiserver, &flags)
@@ -155,7 +158,7 @@ impl Reference {
     }
 }
 
-fn command(program: &Path, flags: &[(&str, &str)]) -> Command {
+pub(super) fn command(program: &Path, flags: &[(&str, &str)]) -> Command {
     let mut command = Command::new(program);
     command.args(flags.iter().map(|(name, value)| format!("--{name}={value}")));
     command

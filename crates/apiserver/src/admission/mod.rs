@@ -70,7 +70,7 @@ impl Attempt<'_> {
 /// A create so commits only while its namespace and its definition are as they were seen. Nothing can slip into either
 /// once its deletion has begun, which is why cleaning them up needs no delay.
 pub(crate) fn open(server: &Server, attempt: &Attempt<'_>) -> Result<Transaction> {
-    let mut transaction = Transaction::default();
+    let mut transaction = crate::auth::fence::open(server, attempt.request.user)?;
     if server.options.admission.runs("NamespaceLifecycle") {
         transaction = plugins::lifecycle::admit(server, attempt, transaction)?;
     }

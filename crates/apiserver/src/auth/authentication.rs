@@ -1,8 +1,8 @@
 //! From a certificate or a token to a user.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::SystemTime};
 
-use coracle_pki::{Subject, TokenKey, TokenVerifier};
+use coracle_pki::{Certificate, TokenKey, TokenVerifier};
 use coracle_transport::Peer;
 use http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use ring::digest::{SHA256, digest};
@@ -85,13 +85,26 @@ pub struct Caller(Proof);
 enum Proof {
     None,
     Bad,
-    User(Arc<User>),
+    /// A connection may outlive its certificate, which ends at this time.
+    Certificate(Arc<User>, SystemTime),
+    InProcess(Arc<User>),
 }
 
 impl Caller {
     /// A member of `system:masters`, for code in the same process.
     pub fn administrator(name: &str) -> Self {
-        Self(Proof::User(User::new(name, vec![MASTERS.into()]).into()))
+        Self(Proof::InProcess(User::new(name, vec![MASTERS.into()]).into()))
+    }
+
+    pub(crate) fn is_in_process(&self) -> bool {
+        matches!(self.0, Proof::InProcess(_))
+    }
+
+    /// An [`administrator`](Self::administrator) whose creates, updates and deletes commit only while a Lease names
+    /// `holder`, and are otherwise forbidden. A leader that was paused so cannot act after its successor has begun.
+    pub fn leader(name: &str, namespace: &str, lease: &str, holder: &str) -> Self {
+        let fence = Some(super::fence::Fence::new(namespace, lease, holder));
+        Self(Proof::InProcess(User { fence, ..User::new(name, vec![MASTERS.into()]) }.into()))
     }
 }
 
@@ -100,10 +113,10 @@ impl From<Peer> for Caller {
         Self(match peer {
             Peer::Anonymous => Proof::None,
             Peer::Untrusted => Proof::Bad,
-            Peer::Trusted(certificate) => Subject::of(&certificate).map_or(Proof::Bad, |subject| {
-                let mut user = User::new(&subject.user, subject.groups);
+            Peer::Trusted(certificate) => Certificate::from_der(&certificate).map_or(Proof::Bad, |parsed| {
+                let mut user = User::new(&parsed.subject.user, parsed.subject.groups);
                 user.note("credential-id", &format!("X509SHA256={:x}", Digest::of(&certificate)));
-                Proof::User(user.into())
+                Proof::Certificate(user.into(), parsed.validity.end)
             }),
         })
     }
@@ -127,13 +140,15 @@ impl fmt::LowerHex for Digest {
     }
 }
 
-pub(super) fn authenticate(server: &Server, caller: &Caller, headers: &HeaderMap) -> Result<Arc<User>> {
+pub(crate) fn authenticate(server: &Server, caller: &Caller, headers: &HeaderMap) -> Result<Arc<User>> {
     let options = &server.options.authentication;
     let user = match (&caller.0, bearer_token(headers)) {
-        (Proof::User(user), _) => Some(user.clone()),
+        (Proof::InProcess(user), _) => Some(user.clone()),
+        // The handshake went by the system's time too, so a test that advances the clock stays signed in.
+        (Proof::Certificate(user, end), _) if SystemTime::now() <= *end => Some(user.clone()),
         (_, Some(token)) => holder(server, token, options.own_audiences()).ok().map(|holder| holder.user),
         (Proof::None, None) if options.anonymous => Some(User::anonymous().into()),
-        (Proof::None | Proof::Bad, None) => None,
+        (Proof::None | Proof::Bad | Proof::Certificate(..), None) => None,
     };
     user.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, "Unauthorized", "Unauthorized"))
 }

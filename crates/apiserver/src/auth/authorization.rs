@@ -153,7 +153,12 @@ pub(crate) fn authorize(server: &Server, user: Arc<User>, route: Route) -> Resul
     Ok(Permitted(user, route))
 }
 
-fn access_to(target: &Target) -> Access<'_> {
+/// Whether [`identify`] and [`authorize`] would let a request in, as the store is now.
+pub(crate) fn would_permit(server: &Server, caller: &Caller, headers: &HeaderMap, target: &Target) -> bool {
+    identify(server, caller, headers).is_ok_and(|user| allows(server, &user, &access_to(target)))
+}
+
+pub(crate) fn access_to(target: &Target) -> Access<'_> {
     // A namespace counts as being in itself.
     let is_namespace = target.group.is_empty() && target.plural == "namespaces" && target.namespace.is_empty();
     Access {

@@ -5,6 +5,7 @@ mod authentication;
 mod authorization;
 mod bootstrap;
 mod bootstrap_tokens;
+pub(crate) mod fence;
 mod identity_reviews;
 mod impersonation;
 mod kinds;
@@ -17,9 +18,10 @@ mod user;
 
 use std::sync::Arc;
 
+pub(crate) use authentication::authenticate;
 pub use authentication::{Authentication, Caller};
 pub use authorization::Authorization;
-pub(crate) use authorization::{Access, allows, authorize, decide, identify};
+pub(crate) use authorization::{Access, access_to, allows, authorize, decide, identify, would_permit};
 use futures_util::{FutureExt, future::ready};
 pub(crate) use kinds::{defaults, rules, signing_request::parse as parse_signing_request};
 use serde_json::Value;
@@ -51,7 +53,7 @@ impl State {
 
 pub(crate) async fn start(server: &Arc<Server>) -> Result<()> {
     service_accounts::load_key(server)?;
-    bootstrap::reconcile(server).await
+    server.persist(|| bootstrap::reconcile(server)).await
 }
 
 /// Refuses a write that the user may make, but not with this content, such as a role that grants more than they have.

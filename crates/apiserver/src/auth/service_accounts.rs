@@ -42,13 +42,19 @@ pub(super) fn load_key(server: &Server) -> Result<()> {
         *server.auth.issuer.key.lock() = Some(given.clone());
         return Ok(());
     }
-    let Some(path) = server.folder.lock().as_ref().map(|folder| folder.path().join(KEY_FILE)) else { return Ok(()) };
+    let absent = || match server.store.is_shared() {
+        true => Err(ApiError::bad_request(format_args!(
+            "replicas must sign tokens with one key; give it as the signing key, or as {KEY_FILE} in the folder"
+        ))),
+        false => Ok(()),
+    };
+    let Some(path) = server.folder.lock().as_ref().map(|folder| folder.path().join(KEY_FILE)) else { return absent() };
     let unusable = |cause: &dyn std::fmt::Display| {
         let advice = "restore it, or remove it, which revokes the token of every service account";
         ApiError::bad_request(format_args!("cannot use {path:?}: {cause}; {advice}"))
     };
     let pem = match std::fs::read(&path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return absent(),
         read => read.map_err(|cause| unusable(&cause))?,
     };
     let pem = text::decode(&pem).map_err(|cause| unusable(&cause))?;

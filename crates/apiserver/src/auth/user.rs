@@ -1,7 +1,12 @@
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use coracle_schema::names;
 use serde::{Deserialize, Serialize};
+
+use super::fence::Fence;
 
 pub(super) const MASTERS: &str = "system:masters";
 const AUTHENTICATED: &str = "system:authenticated";
@@ -21,6 +26,8 @@ pub(crate) struct User {
     pub(crate) groups: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) extra: BTreeMap<String, Vec<String>>,
+    #[serde(skip)]
+    pub(super) fence: Option<Arc<Fence>>,
 }
 
 impl User {
@@ -53,6 +60,10 @@ impl User {
         if !value.is_empty() {
             self.extra.insert(format!("authentication.kubernetes.io/{fact}"), vec![value.into()]);
         }
+    }
+
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.name == ANONYMOUS
     }
 
     pub(super) fn is_master(&self) -> bool {

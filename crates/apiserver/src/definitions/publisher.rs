@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use coracle_store::{CommitError, Key, Record, Revision, Transaction};
+use coracle_store::{Key, Record, Revision, Transaction};
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -10,9 +10,11 @@ use super::{CLEANUP_FINALIZER, COLLECTION, CustomVersion, approval, cleanup, cus
 use crate::{
     Server,
     catalog::{Catalog, Resource},
+    error::Result,
     fields::Tracker,
     kinds::Part,
     object::{Json, Object},
+    storage,
     stored::Stored,
     verbs::{Collection, Request},
 };
@@ -24,7 +26,11 @@ pub(crate) async fn start(server: &Arc<Server>) {
     let follow = async move {
         loop {
             // Publishing reads the present, so an expired history loses nothing.
-            let _ = publisher.server.store.watch(&COLLECTION.into(), revision).next().await;
+            let mut changes = publisher.server.store.watch(&COLLECTION.into(), revision);
+            tokio::select! {
+                _ = changes.next() => {}
+                () = tokio::time::sleep(storage::RETRY), if publisher.known.values().any(|known| known.lacks_status) => {}
+            }
             revision = publisher.publish().await;
         }
     };
@@ -43,6 +49,8 @@ struct Known {
     accepted_names: Value,
     /// It is looked at again whenever another definition changes.
     waits_for_names: bool,
+    /// Its status could not be written, so it is looked at again shortly.
+    lacks_status: bool,
     served: Option<Served>,
     cleanup: Option<(Value, DropGuard)>,
 }
@@ -66,20 +74,27 @@ impl Publisher {
         revision
     }
 
-    /// Returns the revision that it read, and whether any status had to change.
+    /// Returns the revision that it read, and whether any status has changed since.
     async fn pass(&mut self) -> (Revision, bool) {
         let snapshot = self.server.store.snapshot(COLLECTION);
         let mut previous = std::mem::take(&mut self.known);
         // Kept until the new catalog is in place: a client whose watch ends must not find the old one.
         let mut replaced = Vec::new();
         self.known = snapshot.range("").filter_map(|(name, _)| previous.remove_entry(name)).collect();
+        let is_settled = |name: &str, stored: &Stored| {
+            let known = self.known.get(name);
+            known.is_some_and(|known| {
+                known.revision == stored.revision() && !known.waits_for_names && !known.lacks_status
+            })
+        };
+        let unsettled = snapshot.range("").filter(|(name, stored)| !is_settled(name, stored));
+        let mut unsettled = Vec::from_iter(unsettled.map(|(name, stored)| (name, stored, outline::read(stored))));
+        // Holders of names first, and then the earliest claim, so that a restart or another replica decides the same.
+        unsettled.sort_by_key(|(_, stored, outline)| (!has_its_names(outline), stored.revision()));
         let mut statuses = Vec::new();
-        for (name, stored) in snapshot.range("") {
-            if self.known.get(name).is_some_and(|known| known.revision == stored.revision() && !known.waits_for_names) {
-                continue;
-            }
+        for (name, stored, outline) in unsettled {
             let mut old = self.known.remove(name);
-            let (known, status) = self.examine(stored, old.as_mut());
+            let (known, status) = self.examine(stored, outline, old.as_mut());
             self.known.insert(name.clone(), known);
             replaced.extend(old);
             statuses.extend(status.map(|change| self.write_status(name, stored.clone(), change)));
@@ -87,13 +102,21 @@ impl Publisher {
         let served = self.known.values().filter_map(|known| known.served.as_ref());
         *self.server.catalog.write() =
             Arc::new(Catalog::with_custom(served.flat_map(|served| served.resources.clone())));
+        self.server.metrics.requests.forget_unserved(&self.server.catalog());
         drop((previous, replaced));
-        (snapshot.revision(), !futures_util::future::join_all(statuses).await.is_empty())
+        let mut has_changed = false;
+        for (name, outcome) in futures_util::future::join_all(statuses).await {
+            has_changed |= outcome.is_ok();
+            if let (Err(error), Some(known)) = (outcome, self.known.get_mut(&name)) {
+                tracing::warn!("cannot write the status of the definition {name}: {error}");
+                known.lacks_status = true;
+            }
+        }
+        (snapshot.revision(), has_changed)
     }
 
     /// Also returns the definition's old and new outlines, if its status must change.
-    fn examine(&self, stored: &Arc<Stored>, mut old: Option<&mut Known>) -> (Known, Option<[Value; 2]>) {
-        let before = outline::read(stored);
+    fn examine(&self, stored: &Arc<Stored>, before: Value, mut old: Option<&mut Known>) -> (Known, Option<[Value; 2]>) {
         let mut definition = before.clone();
         let group = definition.at("spec.group").text().to_owned();
         let taken: Vec<_> =
@@ -114,8 +137,16 @@ impl Publisher {
             let running = old.and_then(|old| old.cleanup.take_if(|(of, _)| *of == uid));
             running.unwrap_or_else(|| (uid, cleanup::start(&self.server, stored, &definition)))
         });
-        let waits_for_names = definition.condition("NamesAccepted")["status"] != "True";
-        let known = Known { revision: stored.revision(), group, accepted_names, waits_for_names, served, cleanup };
+        let waits_for_names = !has_its_names(&definition);
+        let known = Known {
+            revision: stored.revision(),
+            group,
+            accepted_names,
+            waits_for_names,
+            lacks_status: false,
+            served,
+            cleanup,
+        };
         (known, (definition["status"] != before["status"]).then_some([before, definition]))
     }
 
@@ -125,7 +156,7 @@ impl Publisher {
         name: &Arc<str>,
         stored: Arc<Stored>,
         [before, mut after]: [Value; 2],
-    ) -> impl Future<Output = ()> + use<> {
+    ) -> impl Future<Output = (Arc<str>, Result<()>)> + use<> {
         let (server, key) = (self.server.clone(), Key { collection: COLLECTION.into(), name: name.clone() });
         async move {
             let catalog = server.catalog();
@@ -134,12 +165,14 @@ impl Publisher {
                 .update(Some(&before), &mut after)
                 .await;
             let transaction = Transaction::default().when(key.clone(), Some(stored.revision()));
-            let transaction = transaction.put(key, outline::encode(&stored, after).into());
-            if let Err(CommitError::Backend(cause)) = server.store.commit(transaction).await {
-                tracing::error!("cannot write the status of a definition: {cause}");
-            }
+            let transaction = transaction.put(key.clone(), outline::encode(&stored, after).into());
+            (key.name, server.commit(transaction).await.map(drop))
         }
     }
+}
+
+fn has_its_names(definition: &Value) -> bool {
+    definition.condition("NamesAccepted")["status"] == "True"
 }
 
 fn resources(stored: &Arc<Stored>, definition: &Value, retired: &CancellationToken) -> Vec<Arc<Resource>> {

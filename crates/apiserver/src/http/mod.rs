@@ -3,6 +3,8 @@
 mod action;
 mod controls;
 mod documents;
+mod freshness;
+mod intake;
 mod issuer;
 mod media;
 mod options;
@@ -10,16 +12,18 @@ mod query;
 mod render;
 mod resources;
 pub(crate) mod route;
+mod snapshot;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc};
 
 use bytes::Bytes;
 use coracle_schema::text;
 use coracle_transport::Body;
 use http::{
-    HeaderMap, HeaderValue, Request, Response, StatusCode, Version,
+    HeaderMap, HeaderValue, Request, Response, StatusCode,
     header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WARNING},
 };
+use intake::Held;
 use media::Format;
 use query::Query;
 use route::Route;
@@ -31,11 +35,9 @@ use crate::{
     controls::Visit,
     error::{ApiError, Result},
     object::Json,
-    verbs::MAX_OBJECT_BYTES,
+    observe::{Observation, audit},
 };
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_WARNING_BYTES: usize = 4096;
 
 /// A request that has been let in.
@@ -51,28 +53,43 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
     let (head, body) = request.into_parts();
     let (query, mut warnings) = (Query::parse(head.uri.query()), Vec::new());
     let mut visit = None;
+    let route = Route::new(&head.method, head.uri.path(), &query);
+    let started = std::time::Instant::now();
+    let is_fresh = match server.store.is_shared() {
+        // Boxed, so that requests to the other stores do not carry its state.
+        true => Box::pin(freshness::establish(server, caller, &head.headers, &route, &query)).await,
+        false => Ok(()),
+    };
+    let user = auth::identify(server, caller, &head.headers);
+    let mut seen = Observation::begin(server, caller, &head, &route, &user, query.text("dryRun") == "All", started);
     let outcome = async {
-        let route = Route::new(&head.method, head.uri.path(), &query);
-        let user = auth::identify(server, caller, &head.headers);
+        is_fresh?;
         // No fault may keep a test from removing it.
         let is_control = matches!(&route, Route::Document { path, .. } if path.starts_with(controls::PREFIX));
         if !is_control {
             visit = Visit::begin(server, &head.uri, &route, user.as_ref().map_or("", |user| &user.name));
         }
-        let (user, route) = auth::authorize(server, user?, route)?.into_parts();
+        let permitted = auth::authorize(server, user?, route);
+        seen.decided(server, permitted.is_ok());
+        let ((user, route), annotations) = (permitted?.into_parts(), seen.annotations());
+        let (ticket, mut held) = (server.limits.ticket(caller, head.extensions.get(), &user, &route), Held::default());
         let work = async {
             let call = Call {
                 server,
                 user: &user,
                 headers: &head.headers,
                 query: &query,
-                body: read(body, head.version).await?,
+                body: held.take_in(ticket.as_ref(), body, head.version, server.options.limits.body_timeout).await?,
             };
+            seen.taken_in(&call.body);
             if let Some(visit) = &mut visit {
                 resources::name_in_body(&call, &route).inspect(|name| visit.name(name));
                 visit.suffer().await?;
             }
             match route {
+                Route::Document { method, path } if path == crate::snapshot::PATH => {
+                    snapshot::serve(&call, &method).await
+                }
                 Route::Document { method, path } if is_control => {
                     controls::serve(&call, &method, &path, &mut warnings).await
                 }
@@ -82,33 +99,17 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
             }
         };
         let late = |_| ApiError::timeout("request did not complete within the allotted timeout");
-        let response = timeout(query.patience()?, work).await.map_err(late)??;
-        if query.flag("pretty") == Some(true) {
-            return indented(response).await;
-        }
-        Ok(response)
+        let response = timeout(query.patience()?, audit::collecting(annotations, pin!(work))).await.map_err(late)??;
+        let response = if query.flag("pretty") == Some(true) { indented(response).await? } else { response };
+        Ok(held.until_sent(response))
     };
     let mut response = outcome.await.unwrap_or_else(|error| failure(&error, &head.headers));
     response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
     add_warnings(response.headers_mut(), &warnings);
+    let response = seen.finish(response).await;
     match visit {
         Some(visit) => visit.finish(response),
         None => response,
-    }
-}
-
-async fn read(mut body: Body, version: Version) -> Result<Bytes> {
-    match timeout(BODY_TIMEOUT, body.read(MAX_OBJECT_BYTES)).await {
-        Ok(Ok(Some(bytes))) => Ok(bytes),
-        Ok(Ok(None)) => {
-            // Closing on an HTTP/1 client that is still sending would show it a reset in place of the answer.
-            if version < Version::HTTP_2 {
-                let _ = timeout(DISCARD_TIMEOUT, async { while let Ok(Some(_)) = body.chunk().await {} }).await;
-            }
-            Err(ApiError::too_large(format_args!("limit is {MAX_OBJECT_BYTES}")))
-        }
-        Ok(Err(cause)) => Err(ApiError::bad_request(format_args!("cannot read the body: {cause}"))),
-        Err(_) => Err(ApiError::timeout("the body did not arrive in time")),
     }
 }
 

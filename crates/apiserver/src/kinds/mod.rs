@@ -27,6 +27,7 @@ pub(crate) mod workloads;
 
 use std::sync::Arc;
 
+pub(crate) use event::expiry::lifetime;
 pub(crate) use rules::{Part, Rules, Write};
 pub(crate) use selectable::Selectable;
 use serde_json::Value;
@@ -39,9 +40,9 @@ pub(crate) async fn start(server: &Arc<Server>) -> Result<()> {
     event::expiry::start(server);
     // Together, so that they share one sync of the data file.
     tokio::try_join!(
-        namespace::create_system_namespaces(server),
+        server.persist(|| namespace::create_system_namespaces(server)),
         network::kubernetes_service::start(server),
-        priority_class::create_system_classes(server),
+        server.persist(|| priority_class::create_system_classes(server)),
     )
     .map(drop)
 }

@@ -27,7 +27,11 @@ pub(crate) async fn create_system_namespaces(server: &Server) -> Result<()> {
     let missing = IMMORTAL.into_iter().chain(["kube-node-lease"]).filter(|name| namespaces.get(name, 0).is_err());
     let creations = missing.map(|name| async move {
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "spec": {}});
-        namespaces.create(namespace, &Request::internal(), &mut Vec::new()).await
+        match namespaces.create(namespace, &Request::internal(), &mut Vec::new()).await {
+            // Another replica is starting too.
+            Err(error) if error.status()["reason"] == "AlreadyExists" => Ok(()),
+            outcome => outcome.map(drop),
+        }
     });
     futures_util::future::try_join_all(creations).await.map(drop)
 }

@@ -1,12 +1,12 @@
 //! The objects that the server keeps for itself. They are written as they are, in their final form, so that starting
 //! loads no schema.
 
-use coracle_store::{CommitError, Key, Record, Transaction};
+use coracle_store::{Key, Record, Transaction};
 use serde_json::Value;
 
 use crate::{
     Server,
-    error::{ApiError, Result},
+    error::Result,
     metadata,
     object::{Json, Object},
     stored,
@@ -24,11 +24,7 @@ pub(super) fn creation(server: &Server, transaction: Transaction, key: Key, mut 
 
 /// Returns whether it was written, and not overtaken by another write.
 pub(super) async fn commit(server: &Server, transaction: Transaction) -> Result<bool> {
-    match server.store.commit(transaction).await {
-        Ok(_) => Ok(true),
-        Err(CommitError::Conflict) => Ok(false),
-        Err(cause) => Err(ApiError::internal(cause)),
-    }
+    Ok(server.commit(transaction).await?.is_some())
 }
 
 /// Creates `wanted`, or else [`update`]s what is stored.

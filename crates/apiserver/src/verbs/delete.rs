@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use coracle_store::Record;
+use coracle_store::{Record, Transaction};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::StatusCode;
 use serde_json::Value;
@@ -53,7 +53,7 @@ impl<'a> Collection<'a> {
             let attempt = self.attempt(Operation::Delete, name, request);
             let transaction = admission::open(self.server, &attempt)?;
             let stored = self.find(&key).ok_or_else(|| ApiError::not_found(self.resource, name))?;
-            let (mut transaction, object) = (transaction.when(key.clone(), Some(stored.revision())), stored.value());
+            let (mut transaction, object) = (transaction.when(key.clone(), Some(stored.revision())), stored.folded());
             self.check_preconditions(&object, options)?;
             let shown = |marked| Arc::new(Stored::transient(&marked, stored.revision()));
             let plan = self.deletion_policy().plan(&object, &options.wishes, self.server.now());
@@ -66,16 +66,22 @@ impl<'a> Collection<'a> {
                 Plan::Remove if request.dry_run => Some(Deleted::Removed(stored)),
                 Plan::Mark(marked) if request.dry_run => Some(Deleted::Pending(shown(marked))),
                 Plan::MarkAndRemove(marked) if request.dry_run => Some(Deleted::Removed(shown(marked))),
-                Plan::Remove => (self.remove(transaction, &key, &object).await?)
+                Plan::Remove => (self.commit(self.removal(transaction, &key, object)?).await?)
                     .map(|committed| Deleted::Removed(Arc::new(stored.at_revision(committed.revision)))),
                 Plan::Mark(marked) => {
-                    self.put(transaction, key.clone(), stored::encode(&marked)).await?.map(Deleted::Pending)
+                    let bytes = stored::encode(&marked);
+                    drop((object, marked));
+                    self.put(transaction, key.clone(), bytes).await?.map(Deleted::Pending)
                 }
-                Plan::MarkAndRemove(marked) => match self.put(transaction, key.clone(), stored::encode(&marked)).await?
-                {
-                    Some(marked) => Some(self.remove_marked(name, marked).await?),
-                    None => None,
-                },
+                Plan::MarkAndRemove(marked) => {
+                    drop(object);
+                    let (bytes, removal) =
+                        (stored::encode(&marked), self.removal(Transaction::default(), &key, marked)?);
+                    match self.put(transaction, key.clone(), bytes).await? {
+                        Some(marked) => Some(self.remove_marked(name, marked, removal).await?),
+                        None => None,
+                    }
+                }
             };
             if let Some(deleted) = outcome {
                 return Ok(deleted);
@@ -84,20 +90,23 @@ impl<'a> Collection<'a> {
     }
 
     /// The second write of a deletion without grace. Any update in between finds the object due, and removes it.
-    async fn remove_marked(&self, name: &str, marked: Arc<Stored>) -> Result<Deleted> {
+    async fn remove_marked(&self, name: &str, marked: Arc<Stored>, mut removal: Transaction) -> Result<Deleted> {
         let (key, uid) = (self.key(name), || marked.metadata().unset("uid"));
-        let mut current = Some(marked.clone());
-        while let Some(stored) = current {
-            let removal = coracle_store::Transaction::default().when(key.clone(), Some(stored.revision()));
-            if let Some(committed) = self.remove(removal, &key, &stored.value()).await? {
+        let mut stored = marked.clone();
+        loop {
+            if let Some(committed) = self.commit(removal.when(key.clone(), Some(stored.revision()))).await? {
                 return Ok(Deleted::Removed(Arc::new(stored.at_revision(committed.revision))));
             }
-            current = self.find(&key).filter(|other| other.metadata()["uid"] == uid());
-            if let Some(held) = current.take_if(|other| !other.value().finalizers().is_empty()) {
-                return Ok(Deleted::Pending(held));
+            match self.find(&key).filter(|other| other.metadata()["uid"] == uid()) {
+                Some(updated) => stored = updated,
+                None => return Ok(Deleted::Removed(marked)),
             }
+            let object = stored.folded();
+            if !object.finalizers().is_empty() {
+                return Ok(Deleted::Pending(stored));
+            }
+            removal = self.removal(Transaction::default(), &key, object)?;
         }
-        Ok(Deleted::Removed(marked))
     }
 
     /// Deletes each object by name, in order. One that is already gone is no failure.
@@ -121,6 +130,21 @@ impl<'a> Collection<'a> {
         });
         warnings.extend(deletions.buffered(CONCURRENT_DELETES).try_concat().await?);
         Ok(())
+    }
+
+    /// Deletes these very objects, and none that has since taken one of their names.
+    pub(crate) async fn delete_exactly(&self, objects: &[Arc<Stored>], request: &Request<'_>) -> Result<()> {
+        let deletions = stream::iter(0..objects.len()).map(|index| async move {
+            let metadata = objects[index].metadata();
+            let collection = Collection { namespace: metadata["namespace"].text(), ..*self };
+            let options = DeleteOptions { uid: Some(metadata["uid"].text().into()), ..DeleteOptions::default() };
+            tokio::task::consume_budget().await;
+            match collection.delete(metadata["name"].text(), &options, request, &mut Vec::new()).await {
+                Err(error) if ![StatusCode::NOT_FOUND, StatusCode::CONFLICT].contains(&error.code) => Err(error),
+                _ => Ok(()),
+            }
+        });
+        deletions.buffered(CONCURRENT_DELETES).try_collect().await
     }
 
     pub(crate) fn check_preconditions(&self, object: &Value, options: &DeleteOptions) -> Result<()> {

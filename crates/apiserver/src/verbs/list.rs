@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use coracle_store::{Revision, RevisionError};
-use serde::{Deserialize, Serialize};
+use coracle_store::{ReadError, Revision, RevisionError};
 
-use super::{Collection, Selection};
+use super::{Collection, Selection, page_token::Token};
 use crate::{
     error::{ApiError, Result},
+    storage,
     stored::Stored,
 };
 
@@ -30,24 +29,9 @@ pub(crate) struct Page {
     pub(crate) remaining: Option<usize>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Token {
-    /// `None` is the present.
-    revision: Option<Revision>,
-    /// The key of the first object.
-    start: String,
-    /// Carried along, so that walking a list counts it once and not once a page.
-    remaining: Option<usize>,
-}
-
 impl Token {
     fn parse(text: &str) -> Result<Self> {
-        let token = BASE64_URL_SAFE_NO_PAD.decode(text).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        token.ok_or_else(|| ApiError::bad_request("invalid continue token: continue key is not valid"))
-    }
-
-    fn encode(&self) -> String {
-        BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default())
+        Self::decode(text).ok_or_else(|| ApiError::bad_request("invalid continue token: continue key is not valid"))
     }
 
     fn expired(&self) -> ApiError {
@@ -66,7 +50,7 @@ impl Collection<'_> {
         options: &ListOptions<'_>,
         shows_content: bool,
     ) -> Result<Page> {
-        let mut page = self.list(selection, options)?;
+        let mut page = self.list(selection, options).await?;
         if self.resource.has_conversion_webhook() && (shows_content || selection.reads_content()) {
             self.prepare_to_show(&mut page.items).await?;
             page.items.retain(|stored| selection.matches_content(stored));
@@ -74,7 +58,7 @@ impl Collection<'_> {
         Ok(page)
     }
 
-    pub(crate) fn list(&self, selection: &Selection, options: &ListOptions<'_>) -> Result<Page> {
+    pub(crate) async fn list(&self, selection: &Selection, options: &ListOptions<'_>) -> Result<Page> {
         let (store, collection) = (&self.server.store, &self.resource.collection);
         let token = match options.start {
             Start::NotOlderThan(revision) if revision > store.revision() => {
@@ -86,12 +70,11 @@ impl Collection<'_> {
         };
         let snapshot = match token.revision {
             None => store.snapshot(collection),
-            Some(revision) => store.snapshot_at(collection, revision).map_err(|error| match error {
-                RevisionError::Future { current } => ApiError::future_revision(revision, current),
-                RevisionError::Expired { .. } if matches!(options.start, Start::Token(_)) => token.expired(),
-                RevisionError::Expired { .. } => {
-                    ApiError::expired("The resourceVersion for the provided list is too old.")
-                }
+            Some(revision) => store.read_at(collection, revision).await.map_err(|error| match error {
+                ReadError::Revision(RevisionError::Future { current }) => ApiError::future_revision(revision, current),
+                ReadError::Revision(_) if matches!(options.start, Start::Token(_)) => token.expired(),
+                ReadError::Revision(_) => ApiError::expired("The resourceVersion for the provided list is too old."),
+                other => storage::unavailable(other),
             })?,
         };
         let (revision, mut selected) = (snapshot.revision(), selection.scan(&snapshot, &token.start));

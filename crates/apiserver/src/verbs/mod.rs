@@ -6,17 +6,20 @@
 mod conversion;
 mod create;
 mod delete;
+mod index;
 mod input;
 mod intent;
 mod list;
+mod page_token;
 mod selection;
 mod update;
 mod watch;
 
 use std::sync::Arc;
 
-use coracle_store::{CommitError, Committed, Key, Revision, Transaction};
+use coracle_store::{Committed, Key, Revision, Transaction};
 pub(crate) use delete::{DeleteOptions, Deleted};
+pub(crate) use index::Indexes;
 pub(crate) use input::{Edit, Expected, FieldValidation, PatchType, normalize};
 pub(crate) use list::{ListOptions, Page, Start};
 pub(crate) use selection::Selection;
@@ -31,7 +34,7 @@ use crate::{
     definitions,
     error::{ApiError, Result},
     fields,
-    kinds::Write,
+    kinds::{self, Write},
     metadata,
     object::{Json, Object},
     stored::{self, Stored},
@@ -111,10 +114,9 @@ impl<'c> Collection<'c> {
         }
     }
 
-    /// Removes an object, and gives back what it had claimed.
-    async fn remove(&self, transaction: Transaction, key: &Key, object: &Value) -> Result<Option<Committed<Stored>>> {
-        self.commit(self.resource.rules.claim(self.server, None, Some(object), false, transaction)?.delete(key.clone()))
-            .await
+    /// Adds the removal of an object, and of what it had claimed.
+    fn removal(&self, transaction: Transaction, key: &Key, object: Value) -> Result<Transaction> {
+        Ok(self.resource.rules.claim(self.server, None, Some(&object), false, transaction)?.delete(key.clone()))
     }
 
     /// Puts the object in the namespace of the request.
@@ -144,24 +146,23 @@ impl<'c> Collection<'c> {
 
     /// `None` if another write came first.
     async fn commit(&self, transaction: Transaction) -> Result<Option<Committed<Stored>>> {
-        match self.server.store.commit(transaction).await {
-            Ok(committed) => {
-                if *self.resource.collection == *definitions::COLLECTION {
-                    definitions::published(self.server, committed.revision).await;
-                }
-                Ok(Some(committed))
-            }
-            Err(CommitError::Conflict) => Ok(None),
-            Err(cause) => {
-                tracing::error!("{cause}");
-                Err(ApiError::internal("the store cannot be written"))
-            }
+        let started = std::time::Instant::now();
+        let outcome = self.server.commit(transaction).await;
+        self.server.metrics.requests.record_commit(&self.resource.collection, started.elapsed(), outcome.is_err());
+        let committed = outcome?;
+        if let Some(committed) = committed.as_ref().filter(|_| *self.resource.collection == *definitions::COLLECTION) {
+            definitions::published(self.server, committed.revision).await;
         }
+        Ok(committed)
     }
 
     /// `None` if another write came first.
     async fn put(&self, transaction: Transaction, key: Key, bytes: Vec<u8>) -> Result<Option<Arc<Stored>>> {
-        Ok(self.commit(transaction.put(key, bytes.into())).await?.and_then(|mut committed| committed.stored.pop()))
+        let transaction = match kinds::lifetime(self.server, &key.collection) {
+            Some(ttl) => transaction.put_expiring(key, bytes.into(), ttl),
+            None => transaction.put(key, bytes.into()),
+        };
+        Ok(self.commit(transaction).await?.and_then(|mut committed| committed.stored.pop()))
     }
 }
 

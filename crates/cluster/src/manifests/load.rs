@@ -51,7 +51,11 @@ impl Manifest {
         // A create would be refused for the port or the quota that the object itself holds, before its name is looked at.
         let name = self.text("/metadata/name");
         if name.is_empty() || api.get(name).optional().await?.is_none() {
-            return api.create(&object).strict().reply().await.map(drop);
+            match api.create(&object).strict().reply().await {
+                // Another replica is loading the same manifests.
+                Err(_) if !name.is_empty() && api.get(name).await.is_ok() => {}
+                outcome => return outcome.map(drop),
+            }
         }
         // A strategic patch keeps what admission added to a Pod's lists.
         let is_builtin = Message::of_kind(&resource.api_version, &resource.kind).is_some();

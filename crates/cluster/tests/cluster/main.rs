@@ -3,6 +3,7 @@
 mod access;
 mod bootstrap_tokens;
 mod conversion;
+mod fencing;
 mod kit;
 mod protection;
 mod slices;

@@ -1,6 +1,7 @@
 //! The `coracle` command, as a user runs it.
 
 mod bootstrap;
+mod data_folder;
 mod deletion;
 mod dns;
 mod envtest;
@@ -8,7 +9,10 @@ mod forecast;
 mod gc;
 mod join;
 mod manifests;
+mod observe;
+mod replicas;
 mod run;
+mod snapshot;
 mod support;
 mod tree;
 mod up;

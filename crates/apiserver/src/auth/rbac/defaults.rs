@@ -5,7 +5,7 @@
 use std::fmt::Write;
 
 use coracle_schema::time;
-use coracle_store::Key;
+use coracle_store::{Key, Record};
 use serde_json::Value;
 
 use super::{
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Server,
+    auth::bootstrap::Repair,
     object::{Json, Object},
     stored::{self, Stored},
 };
@@ -37,17 +38,19 @@ struct Wanted {
 }
 
 /// The objects to write.
-pub(in crate::auth) fn repairs(server: &Server) -> Vec<(Key, Vec<u8>)> {
+pub(in crate::auth) fn repairs(server: &Server) -> Vec<Repair> {
     let now = time::format(server.now());
     let repair = |wanted: Wanted| {
-        let bytes = match server.store.get(wanted.collection(), wanted.key) {
+        let found = server.store.get(wanted.collection(), wanted.key);
+        let bytes = match &found {
             None => wanted.json(&now).into_bytes(),
-            Some(stored) if wanted.is_plainly(&stored) => return None,
+            Some(stored) if wanted.is_plainly(stored) => return None,
             Some(stored) => {
                 stored::encode(&repaired(&stored.value(), &serde_json::from_str(&wanted.json(&now)).ok()?)?)
             }
         };
-        Some((Key { collection: wanted.collection().into(), name: wanted.key.into() }, bytes))
+        let key = Key { collection: wanted.collection().into(), name: wanted.key.into() };
+        Some((key, found.map(|stored| stored.revision()), bytes))
     };
     table().into_iter().filter_map(repair).collect()
 }

@@ -4,32 +4,33 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use coracle_schema::time;
 use coracle_store::{Record, Revision, Transaction, Watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::{Server, error::Result, kinds::seed, object::Json, stored::Stored};
+use crate::{Server, error::Result, kinds::seed, object::Json, storage, stored::Stored};
 
 const COLLECTION: &str = "events";
 /// Removals in flight together share one sync of the data file.
 const BATCH: usize = 128;
+/// On a shared store, leases remove Events. This long after that, the server removes any that had none, as after a restore.
+const LEASE_ALLOWANCE: Duration = Duration::from_secs(120);
+
+/// How long the objects of a collection are kept after their last change, unless that is for ever.
+pub(crate) fn lifetime(server: &Server, collection: &str) -> Option<Duration> {
+    // As in Kubernetes, zero means for ever. So does a time that no clock can reach.
+    Some(server.options.event_ttl)
+        .filter(|ttl| collection == COLLECTION && !ttl.is_zero() && ttl.as_secs() <= u32::MAX.into())
+}
 
 pub(crate) fn start(server: &Arc<Server>) {
-    // As in Kubernetes, zero means for ever. So does a time that no clock can reach.
-    let ttl = server.options.event_ttl;
-    if ttl.is_zero() || ttl.as_secs() > u32::MAX.into() {
-        return;
-    }
-    let server = server.clone();
-    tokio::spawn(async move {
-        if let Some(Err(error)) = server.stopping.run_until_cancelled(expire(&server, ttl)).await {
-            tracing::warn!("Events no longer expire: {error}");
-        }
-    });
+    let Some(ttl) = lifetime(server, COLLECTION) else { return };
+    let (ttl, server) = (if server.store.is_shared() { ttl + LEASE_ALLOWANCE } else { ttl }, server.clone());
+    tokio::spawn(async move { server.stopping.run_until_cancelled(expire(&server, ttl)).await });
 }
 
 /// Every Event lives equally long, so the order of their writes is that of their deadlines.
 type Deadlines = BTreeMap<Revision, (Instant, Arc<str>)>;
 
-async fn expire(server: &Server, ttl: Duration) -> Result<()> {
+async fn expire(server: &Server, ttl: Duration) {
     let mut advances = server.clock.advances();
     let (mut deadlines, mut watch) = survey(server, ttl);
     loop {
@@ -47,7 +48,12 @@ async fn expire(server: &Server, ttl: Duration) -> Result<()> {
                 Err(_) => (deadlines, watch) = survey(server, ttl),
             },
             _ = advances.changed() => (deadlines, watch) = survey(server, ttl),
-            Some(()) = async { sleep_until(next?).await; Some(()) } => remove_due(server, &mut deadlines).await?,
+            Some(()) = async { sleep_until(next?).await; Some(()) } => {
+                if let Err(error) = remove_due(server, &mut deadlines).await {
+                    tracing::debug!("cannot remove expired Events: {error}");
+                    sleep(storage::RETRY).await;
+                }
+            }
         }
     }
 }
@@ -70,11 +76,14 @@ fn survey(server: &Server, ttl: Duration) -> (Deadlines, Watch<Stored>) {
 /// An Event that has changed meanwhile stays, and gets a new deadline from that change.
 async fn remove_due(server: &Server, deadlines: &mut Deadlines) -> Result<()> {
     let now = Instant::now();
-    let due = std::iter::from_fn(|| Some(deadlines.first_entry().filter(|first| first.get().0 <= now)?.remove_entry()));
-    let removals = due.take(BATCH).map(|(revision, (_, name))| {
-        let key = seed::key(COLLECTION, &name);
-        seed::commit(server, Transaction::default().when(key.clone(), Some(revision)).delete(key))
+    let due = deadlines.iter().take_while(|(_, (deadline, _))| *deadline <= now).take(BATCH);
+    let removals = due.map(|(revision, (_, name))| {
+        let key = seed::key(COLLECTION, name);
+        seed::commit(server, Transaction::default().when(key.clone(), Some(*revision)).delete(key))
     });
     let removals: Vec<_> = removals.collect();
-    futures_util::future::try_join_all(removals).await.map(drop)
+    for _ in futures_util::future::try_join_all(removals).await? {
+        deadlines.pop_first();
+    }
+    Ok(())
 }

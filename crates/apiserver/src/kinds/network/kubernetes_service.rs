@@ -1,6 +1,7 @@
 //! The `kubernetes` Service, through which Pods find this server, and the objects that go with it.
 
 use std::{
+    collections::BTreeSet,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
 };
@@ -8,19 +9,37 @@ use std::{
 use coracle_schema::time;
 use coracle_store::{Revision, Transaction};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{pool, service, service_cidr};
-use crate::{Server, error::Result, kinds::seed, object::Json};
+use super::{
+    pool,
+    replicas::{self, Presence},
+    service, service_cidr,
+};
+use crate::{Server, error::Result, kinds::seed, object::Json, storage};
 
 const SERVICES: &str = "services";
 const KEY: &str = "default/kubernetes";
 
 pub(crate) async fn start(server: &Arc<Server>) -> Result<()> {
+    if let Some(address) = own_address(server).filter(|_| server.store.is_shared()) {
+        let presence = Presence::new(address);
+        server.persist(|| presence.announce(server)).await?;
+        *server.network.presence.lock().await = Some(presence);
+        tokio::spawn(server.stopping.clone().run_until_cancelled_owned(follow_replicas(server.clone())));
+    }
     let since = server.store.revision();
-    tokio::try_join!(ensure_ranges(server), ensure_service(server), ensure_endpoints(server))?;
+    tokio::try_join!(server.persist(|| ensure_ranges(server)), server.persist(|| ensure(server)))?;
     let server = server.clone();
     tokio::spawn(async move { server.stopping.run_until_cancelled(restore_when_deleted(&server, since)).await });
     Ok(())
+}
+
+/// Takes this replica out of the endpoints for good, unless it is the last.
+pub(crate) async fn withdraw(server: &Server) -> Result<()> {
+    let Some(presence) = server.network.presence.lock().await.take() else { return Ok(()) };
+    presence.withdraw(server).await?;
+    ensure(server).await
 }
 
 async fn restore_when_deleted(server: &Server, since: Revision) {
@@ -29,12 +48,54 @@ async fn restore_when_deleted(server: &Server, since: Revision) {
         if watch.next().await.is_err() {
             watch = server.store.watch(&SERVICES.into(), server.store.revision());
         }
-        if server.store.get(SERVICES, KEY).is_none()
-            && let Err(error) = tokio::try_join!(ensure_service(server), ensure_endpoints(server))
-        {
-            tracing::warn!("cannot restore the kubernetes Service: {error}");
+        if server.store.get(SERVICES, KEY).is_none() {
+            while let Err(error) = ensure(server).await {
+                tracing::warn!("cannot restore the kubernetes Service: {error}");
+                sleep(storage::RETRY).await;
+            }
         }
     }
+}
+
+/// Every replica derives the same endpoints from the same entries, so none undoes another's work for long.
+async fn follow_replicas(server: Arc<Server>) {
+    let (mut seen, mut next_beat) = (server.store.revision(), Instant::now() + replicas::HEARTBEAT);
+    loop {
+        let mut changes = server.store.watch(&replicas::COLLECTION.into(), seen);
+        let _ = timeout_at(next_beat, changes.next()).await;
+        seen = server.store.revision();
+        let mut presence = server.network.presence.lock().await;
+        let Some(presence) = presence.as_mut() else { return };
+        let outcome = if Instant::now() < next_beat {
+            ensure(&server).await
+        } else {
+            next_beat = Instant::now() + replicas::HEARTBEAT;
+            presence.beat(&server).await
+        };
+        if let Err(error) = outcome {
+            tracing::debug!("cannot keep the endpoints of the kubernetes Service: {error}");
+        }
+    }
+}
+
+fn own_address(server: &Server) -> Option<SocketAddr> {
+    let mut address = server.options.address?;
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    Some(address)
+}
+
+async fn ensure(server: &Server) -> Result<()> {
+    let addresses = match server.store.is_shared() {
+        true => Vec::from_iter(replicas::addresses(server)),
+        false => Vec::from_iter(own_address(server)),
+    };
+    if addresses.is_empty() && server.store.is_shared() && server.store.get(SERVICES, KEY).is_some() {
+        return Ok(());
+    }
+    let port = addresses.first().map_or(443, SocketAddr::port);
+    tokio::try_join!(ensure_service(server, port), ensure_endpoints(server, &addresses)).map(drop)
 }
 
 async fn ensure_ranges(server: &Server) -> Result<()> {
@@ -50,8 +111,7 @@ async fn ensure_ranges(server: &Server) -> Result<()> {
     seed::ensure(server, seed::key(service_cidr::COLLECTION, "kubernetes"), &ranges, &["spec.cidrs"]).await
 }
 
-async fn ensure_service(server: &Server) -> Result<()> {
-    let port = server.options.address.map_or(443, |address| address.port());
+async fn ensure_service(server: &Server, port: u16) -> Result<()> {
     let mut wanted = json!({
         "apiVersion": "v1", "kind": "Service",
         "metadata": metadata(json!({"component": "apiserver", "provider": "kubernetes"})),
@@ -82,24 +142,25 @@ async fn ensure_service(server: &Server) -> Result<()> {
     }
 }
 
-async fn ensure_endpoints(server: &Server) -> Result<()> {
-    let Some(listener) = server.options.address else { return Ok(()) };
-    let address = match listener {
-        SocketAddr::V4(any) if any.ip().is_unspecified() => Ipv4Addr::LOCALHOST.into(),
-        SocketAddr::V6(any) if any.ip().is_unspecified() => Ipv6Addr::LOCALHOST.into(),
-        _ => listener.ip(),
-    };
-    let ports = json!([{"name": "https", "protocol": "TCP", "port": listener.port()}]);
+/// A slice has one port and one family, so it holds the addresses that are like the first. Endpoints hold them all.
+async fn ensure_endpoints(server: &Server, addresses: &[SocketAddr]) -> Result<()> {
+    let Some(first) = addresses.first() else { return Ok(()) };
+    let ports = |port: u16| json!([{"name": "https", "protocol": "TCP", "port": port}]);
+    let on = |port: u16| addresses.iter().filter(move |address| address.port() == port).map(SocketAddr::ip);
+    let subsets = BTreeSet::from_iter(addresses.iter().map(SocketAddr::port))
+        .into_iter()
+        .map(|port| json!({"addresses": Value::from_iter(on(port).map(|ip| json!({"ip": ip}))), "ports": ports(port)}));
+    let alike = on(first.port()).filter(|ip| ip.is_ipv4() == first.is_ipv4());
+    let ready = Value::from_iter(alike.map(|ip| json!({"addresses": [ip], "conditions": {"ready": true}})));
     let endpoints = json!({
         "apiVersion": "v1", "kind": "Endpoints",
         "metadata": metadata(json!({"endpointslice.kubernetes.io/skip-mirror": "true"})),
-        "subsets": [{"addresses": [{"ip": address}], "ports": ports}],
+        "subsets": Value::from_iter(subsets),
     });
     let mut slice = json!({
         "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
         "metadata": metadata(json!({"kubernetes.io/service-name": "kubernetes"})),
-        "addressType": pool::family(address),
-        "endpoints": [{"addresses": [address], "conditions": {"ready": true}}], "ports": ports,
+        "addressType": pool::family(first.ip()), "endpoints": ready, "ports": ports(first.port()),
     });
     slice.set_at("metadata.generation", 1);
     let slice_key = seed::key("endpointslices.discovery.k8s.io", KEY);

@@ -5,17 +5,20 @@ mod endpoints;
 mod ingress;
 mod ingress_class;
 mod ip_address;
-pub(super) mod kubernetes_service;
+pub(crate) mod kubernetes_service;
 mod load_balancer;
 mod network_policy;
 mod pool;
 mod ranges;
+mod replicas;
 mod service;
 mod service_cidr;
 
 use ipnet::IpNet;
+pub(crate) use pool::CLAIMS;
 pub use ranges::{InvalidRange, ServiceRanges};
 use serde_json::Value;
+pub(crate) use service::holdings;
 
 use super::Rules;
 use crate::{derived::Derived, object::Json};
@@ -24,6 +27,8 @@ use crate::{derived::Derived, object::Json};
 pub(crate) struct State {
     /// The ranges that ServiceCIDRs add to the configured ones.
     added_ranges: Derived<Vec<IpNet>>,
+    /// `None` unless this is a replica among the endpoints of the `kubernetes` Service.
+    presence: tokio::sync::Mutex<Option<replicas::Presence>>,
 }
 
 pub(super) fn rules(group: &str, plural: &str) -> Option<Box<dyn Rules>> {

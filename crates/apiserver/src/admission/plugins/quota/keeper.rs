@@ -1,4 +1,6 @@
 //! The controller that keeps each quota's status. It runs in the server, so that it counts exactly as admission does.
+//!
+//! Every replica runs it. Each write is conditional, and a replica that counted too early counts again as it catches up.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,6 +20,7 @@ use crate::{
     error::Result,
     kinds::Part,
     object::{Json, Object},
+    storage,
     stored::Stored,
     verbs::{Collection, Edit, Request},
 };
@@ -42,6 +45,7 @@ async fn keep(server: Arc<Server>) {
         if followed_at.replace(changed_at) != Some(changed_at) {
             follow(&server, &mut watches, quotas.range("").map(|(_, quota)| quota), quotas.revision());
         }
+        let mut has_failed = false;
         for (key, quota) in quotas.range("") {
             let namespace = key.split_once('/').unwrap_or_default().0;
             // After a lost race, the write that won brings the quota back here.
@@ -49,12 +53,14 @@ async fn keep(server: Arc<Server>) {
                 && let Err(error) = recount(&server, namespace, quota).await
             {
                 tracing::debug!("cannot write the status of the quota {key}: {error}");
+                has_failed |= error.code.is_server_error();
             }
         }
         sleep(started.elapsed().saturating_mul(REST).min(Duration::from_secs(1))).await;
         stale = tokio::select! {
             changed = timeout(RECOUNT, changed_namespaces(&mut watches)) => changed.ok().flatten(),
             _ = advances.changed() => None,
+            () = sleep(storage::RETRY), if has_failed => None,
         };
         if stale.is_none() {
             (watches, followed_at) = Default::default();

@@ -34,7 +34,7 @@ pub(crate) async fn evict(call: ActionCall<'_>, eviction: Value) -> Result<Value
         let pod = pods.get(name, 0)?.value();
         let is_gone = has_finished(&pod) || pod.is_marked();
         let is_exempt = is_gone || pod.at("status.phase") == "Pending";
-        let budget = if is_exempt { None } else { find_budget(budgets, &pod)? };
+        let budget = if is_exempt { None } else { find_budget(budgets, &pod).await? };
         let is_spared = is_exempt && !is_gone || budget.as_ref().is_some_and(|budget| spares(budget, &pod));
         if let Some(budget) = budget.filter(|_| !is_spared) {
             match spend(budgets, budget, name, request.dry_run).await {
@@ -71,9 +71,9 @@ fn has_moved(pods: Collection<'_>, seen: &Value) -> bool {
     pods.get(seen.name(), 0).is_ok_and(|now| now.metadata()["resourceVersion"] != seen.meta()["resourceVersion"])
 }
 
-fn find_budget(budgets: Collection<'_>, pod: &Value) -> Result<Option<Value>> {
+async fn find_budget(budgets: Collection<'_>, pod: &Value) -> Result<Option<Value>> {
     let all = Selection::new(budgets.resource, budgets.namespace, "", Default::default(), &FieldSelector::default())?;
-    let page = budgets.list(&all, &ListOptions { start: Start::NotOlderThan(0), limit: None })?;
+    let page = budgets.list(&all, &ListOptions { start: Start::NotOlderThan(0), limit: None }).await?;
     let mut covering = page.items.iter().map(|budget| budget.value()).filter(|budget| {
         let selector = budget.at("spec.selector");
         !selector.is_null() && selects(selector, |key| pod.meta()["labels"][key].as_str())

@@ -1,7 +1,7 @@
 //! The changes that binding and eviction make to a Pod, which no update could.
 
 use coracle_schema::time;
-use coracle_store::{CommitError, Record, Transaction};
+use coracle_store::{Record, Transaction};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ pub(super) async fn rewrite(
 ) -> Result<String> {
     loop {
         let stored = pods.get(name, 0)?;
-        let mut pod = stored.value();
+        let mut pod = stored.folded();
         change(&mut pod)?;
         let (key, bytes) = (pods.resource.key(pods.namespace, name), stored::encode(&pod));
         if bytes.len() > MAX_OBJECT_BYTES {
@@ -34,13 +34,8 @@ pub(super) async fn rewrite(
             return Ok(stored.revision().to_string());
         }
         let transaction = Transaction::default().when(key.clone(), Some(stored.revision())).put(key, bytes.into());
-        match pods.server.store.commit(transaction).await {
-            Ok(committed) => return Ok(committed.revision.to_string()),
-            Err(CommitError::Conflict) => {}
-            Err(cause) => {
-                tracing::error!("{cause}");
-                return Err(ApiError::internal("the store cannot be written"));
-            }
+        if let Some(committed) = pods.server.commit(transaction).await? {
+            return Ok(committed.revision.to_string());
         }
     }
 }

@@ -55,12 +55,17 @@ impl<'a> Spelling<'a> {
         let scale = (position(&DECIMAL_SUFFIXES).map(|index| (Notation::Decimal, index * 3 + NANO)))
             .or_else(|| position(&BINARY_SUFFIXES).map(|index| (Notation::Binary, index)))
             .or_else(|| exponent().map(|power| (Notation::Exponent, power)));
+        // Printing moves zeros between the digits and the exponent, and what is printed must pass these limits too.
+        let counted = if fraction.is_empty() { whole.trim_end_matches('0') } else { whole };
+        let whole = whole.trim_start_matches('0');
         match scale {
-            _ if whole.len() + fraction.len() > MAX_DIGITS => {
+            _ if counted.len() + fraction.len() > MAX_DIGITS => {
                 Err(DecodeError::new(format!("a quantity may have at most {MAX_DIGITS} digits")))
             }
+            Some((_, power)) if whole.len() as i64 + i64::from(power) > MAX_EXPONENT.into() => {
+                Err(DecodeError::new(format!("a quantity must be less than 1e{MAX_EXPONENT}")))
+            }
             Some((notation, power)) if !text.is_empty() => {
-                let whole = whole.trim_start_matches('0');
                 Ok(Self { negative: text.starts_with('-'), whole, fraction, notation, power })
             }
             _ => Err(DecodeError::new(

@@ -59,6 +59,20 @@ fn protobuf_invents_and_loses_nothing() {
 }
 
 #[test]
+fn the_earliest_times_are_stored_as_they_will_be_read() {
+    let stored = |field: &str, time: &str| {
+        let mut event = json!({"apiVersion": "v1", "kind": "Event", field: time});
+        shape(&event).normalize(&mut event).ok().map(|_| event[field].take())
+    };
+    assert_eq!(stored("lastTimestamp", "0001-01-01T00:00:00.5Z"), Some(Value::Null));
+    assert_eq!(stored("lastTimestamp", "0000-12-31T23:59:59.5Z"), Some(json!("0000-12-31T23:59:59Z")));
+    assert_eq!(stored("lastTimestamp", "0000-01-01T00:00:00Z"), Some(json!("0000-01-01T00:00:00Z")));
+    assert_eq!(stored("lastTimestamp", "0000-01-01T00:00:00+01:00"), None);
+    assert_eq!(stored("eventTime", "0001-01-01T00:00:00.000000Z"), Some(Value::Null));
+    assert_eq!(stored("eventTime", "0001-01-01T00:00:00.000001Z"), Some(json!("0001-01-01T00:00:00.000001Z")));
+}
+
+#[test]
 fn a_wrong_type_names_its_field() {
     for (spec, field) in [
         (json!({"containers": [{"name": 1}]}), "spec.containers[0].name"),
@@ -77,6 +91,13 @@ fn a_wrong_type_names_its_field() {
 fn json_reports_duplicate_keys_and_keeps_the_last() {
     let document = json::parse(br#"{"a": [{"b": 1, "b": 2}]}"#).unwrap();
     assert_eq!((document.value, document.duplicates), (json!({"a": [{"b": 2}]}), vec!["a[0].b".to_owned()]));
+}
+
+#[test]
+fn floats_keep_their_last_digit() {
+    for float in [-1.480745043911915e99, 1.111111111111111e50, 0.21291890726713458, 985.6906946328695] {
+        assert_eq!(json::parse(json!(float).to_string().as_bytes()).unwrap().value, json!(float));
+    }
 }
 
 #[test]

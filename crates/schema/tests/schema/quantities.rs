@@ -29,6 +29,15 @@ fn malformed_and_enormous_amounts_are_refused() {
 }
 
 #[test]
+fn what_is_printed_at_the_limits_can_be_read() {
+    for text in ["9e999999".into(), "0.01e1000000".into(), format!("{}.5", "9".repeat(127))] {
+        assert_eq!(quantity(&quantity(&text).to_string()), quantity(&text), "{text}");
+    }
+    let refusal = "39139000e999999".parse::<Quantity>().unwrap_err();
+    assert_eq!(refusal.to_string(), "a quantity must be less than 1e1000000");
+}
+
+#[test]
 fn sums_are_exact() {
     for (a, b, sum) in
         [("1Gi", "512Mi", "1536Mi"), ("0", "1Ki", "1Ki"), ("100m", "-1", "-900m"), ("1n", "1", "1000000001n")]

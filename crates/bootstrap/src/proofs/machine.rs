@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     check_hosts, denied, hex_digest, random_text,
     secrets::{Entries, Secret, Secrets},
+    wire::{Claims, Proof},
 };
 use crate::{Attempt, Clock, Error, NodeName, Refusal, Verified, Verifier};
 
@@ -30,27 +31,6 @@ const NODE: &str = "node";
 const KEY: &str = "public-key";
 const HOSTS: &str = "hosts";
 const USED: &str = "used";
-
-/// Both fields are in base64.
-#[derive(Deserialize, Serialize)]
-struct Envelope {
-    signature: String,
-    data: String,
-}
-
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Claims {
-    instance: String,
-    /// Never believed: the key that counts is the enrolled one.
-    #[serde(rename = "keyID")]
-    key_id: String,
-    request_hash: String,
-    timestamp: i64,
-    audience: String,
-    /// Not kOps's. Without it, a retry within the same second would be a replay.
-    nonce: String,
-}
 
 /// The requests that have been answered. No clock takes part, so replicas agree whatever theirs say.
 #[derive(Default, Deserialize, Serialize)]
@@ -138,8 +118,7 @@ impl MachineKey {
             audience: AUDIENCE.into(),
             nonce: random_text(NONCE_LENGTH)?,
         })?;
-        let envelope = Envelope { signature: STANDARD.encode(self.key.sign(&data)?), data: STANDARD.encode(data) };
-        Ok(format!("{SCHEME} {}", STANDARD.encode(serde_json::to_vec(&envelope)?)))
+        Ok(format!("{SCHEME} {}", Proof::encode(&data, &self.key.sign(&data)?)?))
     }
 }
 
@@ -166,22 +145,7 @@ fn unix_seconds(time: SystemTime) -> i64 {
     jiff::Timestamp::try_from(time).map_or(0, |time| time.as_second())
 }
 
-/// A proof that is well formed. Nothing in it is to be believed before [`Self::signer`] has passed.
-struct Proof {
-    node: NodeName,
-    claims: Claims,
-    data: Vec<u8>,
-    signature: Vec<u8>,
-}
-
 impl Proof {
-    fn decode(text: &str) -> Option<Self> {
-        let envelope: Envelope = serde_json::from_slice(&STANDARD.decode(text).ok()?).ok()?;
-        let (data, signature) = (STANDARD.decode(envelope.data).ok()?, STANDARD.decode(envelope.signature).ok()?);
-        let claims: Claims = serde_json::from_slice(&data).ok()?;
-        Some(Self { node: claims.instance.parse().ok()?, claims, data, signature })
-    }
-
     fn denied(&self, reason: &str) -> Refusal {
         denied(format!("the proof that claims to be from {} {reason}", self.node))
     }

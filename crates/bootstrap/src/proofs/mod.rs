@@ -3,6 +3,7 @@
 mod machine;
 mod secrets;
 mod token;
+mod wire;
 
 use std::net::IpAddr;
 

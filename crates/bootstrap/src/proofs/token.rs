@@ -15,12 +15,11 @@ use subtle::ConstantTimeEq;
 use super::{
     check_hosts, denied, hex_digest, random_text,
     secrets::{Entries, Secret, Secrets},
+    wire::{ID_LENGTH, SECRET_LENGTH, split_token},
 };
 use crate::{Attempt, Error, NodeName, Refusal, Verified, Verifier, messages::Request};
 
 const SCHEME: &str = "x-coracle-join-token";
-const ID_LENGTH: usize = 6;
-const SECRET_LENGTH: usize = 16;
 /// How many ids are tried, should each be taken.
 const MAX_DRAWS: usize = 5;
 /// A spent token must not outlast the record that its node has been revoked.
@@ -133,15 +132,8 @@ impl FromStr for JoinToken {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let is_half = |half: &str, length| {
-            half.len() == length && half.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
-        };
-        match text.split_once('.') {
-            Some((id, secret)) if is_half(id, ID_LENGTH) && is_half(secret, SECRET_LENGTH) => {
-                Ok(Self { id: id.into(), secret: secret.into() })
-            }
-            _ => Err(Error::invalid("a token is 6 lower-case letters or digits, a dot, and 16 more")),
-        }
+        let malformed = || Error::invalid("a token is 6 lower-case letters or digits, a dot, and 16 more");
+        split_token(text).map(|(id, secret)| Self { id: id.into(), secret: secret.into() }).ok_or_else(malformed)
     }
 }
 

@@ -187,6 +187,7 @@ impl Resource {
         object.set("apiVersion", api_version);
         if let Some(message) = self.message.and(Message::of_kind(api_version, &self.kind)) {
             let name = object.name().to_owned();
+            crate::fields::folded::unfold(&mut object);
             message.normalize(&mut object).map_err(|error| ApiError::bad_request(format_args!("{name}: {error}")))?;
         }
         Ok(object)

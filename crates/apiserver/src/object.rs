@@ -56,7 +56,12 @@ impl Json for Value {
     }
 
     fn at(&self, path: &str) -> &Value {
-        path.split('.').fold(self, |value, key| &value[key])
+        // Paths are short and rules ask for hundreds, most of them absent, so `split` would cost more than it finds.
+        match (self, path.bytes().position(|byte| byte == b'.')) {
+            (Value::Object(_), None) => &self[path],
+            (Value::Object(_), Some(dot)) => self[&path[..dot]].at(&path[dot + 1..]),
+            _ => &Value::Null,
+        }
     }
 
     fn child(&mut self, key: &str) -> &mut Value {

@@ -20,7 +20,10 @@ use coracle_store::{Record, Revision};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use crate::object::{Json, Object};
+use crate::{
+    fields::{self, folded},
+    object::{Json, Object},
+};
 
 const API_VERSION: &[u8] = br#"{"apiVersion":""#;
 const METADATA: &[u8] = br#""metadata":"#;
@@ -49,7 +52,7 @@ pub(crate) struct Stored {
 
 /// The bytes to store for `object`.
 pub(crate) fn encode(object: &Value) -> Vec<u8> {
-    fn entries<'a>(out: &mut Vec<u8>, entries: impl Iterator<Item = (&'a str, &'a Value)>) {
+    fn entries<'a>(out: &mut Vec<u8>, entries: impl Iterator<Item = (&'a str, &'a Value)>, is_metadata: bool) {
         for (key, value) in entries {
             if out.last() != Some(&b'{') {
                 out.push(b',');
@@ -57,19 +60,22 @@ pub(crate) fn encode(object: &Value) -> Vec<u8> {
             // Writing a `Value` to memory cannot fail.
             let _ = serde_json::to_writer(&mut *out, key);
             out.push(b':');
-            let _ = serde_json::to_writer(&mut *out, value);
+            match value {
+                Value::Array(record) if is_metadata && key == fields::FIELD => folded::write(out, record),
+                _ => drop(serde_json::to_writer(&mut *out, value)),
+            }
         }
     }
     fn except<'a>(object: &'a Value, keys: &'a [&str]) -> impl Iterator<Item = (&'a str, &'a Value)> {
         object.entries().map(|(key, value)| (key.as_str(), value)).filter(|(key, _)| !keys.contains(key))
     }
-    let mut out = Vec::with_capacity(4096);
+    let mut out = Vec::with_capacity(8192);
     out.push(b'{');
-    entries(&mut out, ["apiVersion", "kind"].into_iter().map(|key| (key, &object[key])));
+    entries(&mut out, ["apiVersion", "kind"].into_iter().map(|key| (key, &object[key])), false);
     out.extend([b",", METADATA, b"{"].into_iter().flatten());
-    entries(&mut out, except(object.meta(), &["resourceVersion"]));
+    entries(&mut out, except(object.meta(), &["resourceVersion"]), true);
     out.push(b'}');
-    entries(&mut out, except(object, &["apiVersion", "kind", "metadata"]));
+    entries(&mut out, except(object, &["apiVersion", "kind", "metadata"]), false);
     out.push(b'}');
     out
 }
@@ -120,6 +126,11 @@ impl Stored {
         serde_json::from_slice(&self.json).unwrap_or_default()
     }
 
+    /// Half the work of [`Self::value`], for whoever need not look inside `managedFields`.
+    pub(crate) fn folded(&self) -> Value {
+        folded::parse(&self.json)
+    }
+
     pub(crate) fn metadata(&self) -> Value {
         serde_json::from_slice(self.metadata_json()).unwrap_or_default()
     }
@@ -164,7 +175,7 @@ impl Stored {
 
     /// The object as a bare protobuf message.
     pub(crate) fn protobuf(&self, message: &Message) -> &Bytes {
-        self.protobuf.get_or_init(|| protobuf::encode_bare(message, &self.value()).into_boxed_slice().into())
+        self.protobuf.get_or_init(|| protobuf::encode_bare(message, &self.folded()).into_boxed_slice().into())
     }
 }
 

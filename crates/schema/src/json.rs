@@ -49,7 +49,9 @@ fn as_unicode(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn parse_unicode(bytes: &[u8]) -> Result<Document, DecodeError> {
-    let mut reader = serde_json::Deserializer::from_slice(bytes);
+    // Checking the whole at once is cheaper than string by string.
+    let text = str::from_utf8(bytes).map_err(|error| DecodeError::new(error.to_string()))?;
+    let mut reader = serde_json::Deserializer::from_str(text);
     let document = Document::read(&mut reader, Dialect::Json).and_then(|document| reader.end().map(|()| document));
     document.map_err(|error| DecodeError::new(error.to_string()))
 }

@@ -39,6 +39,10 @@ pub use table::{Field, Message, Shape};
 /// and stay within the 128 levels that common JSON parsers accept.
 pub const MAX_DEPTH: usize = 120;
 
+/// The key under which an entry of `managedFields` may hold the JSON text of its `fieldsV1`, in place of the tree. The
+/// protobuf encoder takes either. To [normalizing](Message::normalize) it is an unknown field, so no client can send it.
+pub const FOLDED_FIELDS: &str = "fieldsV1 as text";
+
 /// Input that is malformed, or that does not fit the shape it was read as.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

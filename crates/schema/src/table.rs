@@ -77,6 +77,7 @@ pub(crate) struct Layout {
     defaults: Vec<(&'static str, Value)>,
     pub(crate) typed: bool,
     pub(crate) union: bool,
+    map_type: Option<&'static str>,
 }
 
 impl Message {
@@ -113,7 +114,10 @@ impl Message {
     /// The field with this JSON name.
     pub fn field(&self, name: &str) -> Option<&Field> {
         let fields = self.fields();
-        fields.binary_search_by(|field| field.name.cmp(name)).ok().map(|index| &fields[index])
+        // The first byte settles most comparisons, without a call to `memcmp`.
+        let order =
+            |field: &Field| field.name.bytes().next().cmp(&name.bytes().next()).then_with(|| field.name.cmp(name));
+        fields.binary_search_by(order).ok().map(|index| &fields[index])
     }
 
     /// The published defaults that change something: the name of each field, and its value when unset.
@@ -133,7 +137,7 @@ impl Message {
 
     /// OpenAPI's `x-kubernetes-map-type`.
     pub fn map_type(&self) -> Option<&'static str> {
-        self.header.value("map")
+        self.layout().map_type
     }
 
     /// OpenAPI's `x-kubernetes-unions`, as JSON.
@@ -156,7 +160,7 @@ impl Message {
             let always_written = visible.iter().filter(|field| field.is_always_written()).cloned().collect();
             let (typed, union) = (self.header.flag("typed"), self.header.flag("union"));
             let defaults = visible.iter().filter_map(|field| Some((field.name, field.effective_default()?))).collect();
-            Layout { declared, visible, always_written, defaults, typed, union }
+            Layout { declared, visible, always_written, defaults, typed, union, map_type: self.header.value("map") }
         })
     }
 }
@@ -177,6 +181,10 @@ pub struct Field {
     pub(crate) omit_empty: bool,
     pub(crate) omit_zero: bool,
     inline: bool,
+    // Every write asks for these, so they are not looked up in the row.
+    list_type: Option<&'static str>,
+    list_keys: Option<&'static str>,
+    map_type: Option<&'static str>,
     row: Row,
 }
 
@@ -190,6 +198,9 @@ impl Field {
             omit_empty: row.flag("omitempty"),
             omit_zero: row.flag("omitzero"),
             inline: row.flag("inline"),
+            list_type: row.value("list"),
+            list_keys: row.value("keys"),
+            map_type: row.value("map"),
             row,
         }
     }
@@ -221,17 +232,17 @@ impl Field {
 
     /// OpenAPI's `x-kubernetes-list-type`.
     pub fn list_type(&self) -> Option<&'static str> {
-        self.row.value("list")
+        self.list_type
     }
 
     /// OpenAPI's `x-kubernetes-list-map-keys`.
     pub fn list_keys(&self) -> impl Iterator<Item = &'static str> {
-        self.row.list("keys")
+        self.list_keys.into_iter().flat_map(|keys| keys.split(','))
     }
 
     /// OpenAPI's `x-kubernetes-map-type`.
     pub fn map_type(&self) -> Option<&'static str> {
-        self.row.value("map")
+        self.map_type
     }
 
     /// The default that OpenAPI publishes, as JSON.

@@ -7,6 +7,7 @@ use crate::{
     Server,
     catalog::{Resource, split_api_version},
     error::Result,
+    fields::folded::unfolded,
     kinds::namespace,
     object::Json,
     verbs::Collection,
@@ -32,9 +33,11 @@ impl Review {
         let Attempt { resource, subresource, namespace, name, request: write, .. } = *attempt;
         let shown = async |object: Option<&Value>| match object {
             Some(object) if object["kind"] == version.kind => {
-                Collection { server, resource: version, namespace }.convert(object.clone(), &version.api_version).await
+                Collection { server, resource: version, namespace }
+                    .convert(unfolded(object), &version.api_version)
+                    .await
             }
-            other => Ok(other.cloned().unwrap_or_default()),
+            other => Ok(other.map(unfolded).unwrap_or_default()),
         };
         let kind = |resource: &Resource| {
             let part = resource.subresource(subresource);

@@ -30,9 +30,10 @@ pub(super) fn has_usable_bundle(spec: &Value) -> bool {
 pub(super) async fn call(
     server: &Server,
     settings: &Value,
-    objects: Vec<Value>,
+    mut objects: Vec<Value>,
     api_version: &str,
 ) -> Result<Vec<Value>, String> {
+    objects.iter_mut().for_each(crate::fields::folded::unfold);
     let Some(first) = objects.first() else { return Ok(objects) };
     let subject = format!("conversion webhook for {}, Kind={}", first["apiVersion"].text(), first["kind"].text());
     let version =

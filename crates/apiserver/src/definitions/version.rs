@@ -148,7 +148,11 @@ impl CustomVersion {
 
     /// A stored object in its own version, as today's schema shows it.
     pub(crate) fn restore(&self, stored: &Stored) -> Result<Value> {
-        let mut object = stored.value();
+        self.restore_parsed(stored, stored.value())
+    }
+
+    /// The same, given the content of `stored`.
+    pub(crate) fn restore_parsed(&self, stored: &Stored, mut object: Value) -> Result<Value> {
         if !self.is_vouched_for(stored) && !self.refit(&mut object)? {
             self.vouch_for(stored);
         }

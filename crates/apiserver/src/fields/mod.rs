@@ -1,5 +1,6 @@
 //! `managedFields`: who owns which fields of an object.
 
+pub(crate) mod folded;
 mod nulls;
 mod scope;
 mod tracker;
@@ -16,7 +17,7 @@ use crate::{
     validation::Problems,
 };
 
-const FIELD: &str = "managedFields";
+pub(crate) const FIELD: &str = "managedFields";
 /// The manager of a write that leaves the record as it is, such as a binding. No client can give this name.
 pub(crate) const UNTRACKED: &str = "\0";
 pub(crate) const MAX_MANAGER_BYTES: usize = 128;
@@ -76,7 +77,9 @@ pub(crate) fn ignore_times(object: &mut Value, old: &Value) {
     }
     if same_but(object.meta(), old.meta(), FIELD) && same_but(object, old, "metadata") {
         let (entries, old_entries) = (by_identity(object), by_identity(old));
-        if entries.len() == old_entries.len() && entries.iter().zip(old_entries).all(|(a, b)| same_but(a, b, "time")) {
+        if entries.len() == old_entries.len()
+            && entries.iter().zip(old_entries).all(|(a, b)| folded::same_but_time(a, b))
+        {
             object.meta_mut().copy_from(old.meta(), FIELD);
         }
     }

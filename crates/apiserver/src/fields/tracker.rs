@@ -52,7 +52,7 @@ impl<'a> Tracker<'a> {
         let recorded = || live.map_or(Value::Null, |live| live.meta()[FIELD].clone());
         let managers = match object.meta_mut().unset(FIELD) {
             _ if self.part != Part::Main => None,
-            given if given == json!([{}]) => Some(Managers::default()),
+            given if matches!(given.items(), [only] if *only == json!({})) => Some(Managers::default()),
             given => Managers::decode(given).ok().filter(|managers| !managers.is_empty()),
         };
         let managers = managers.unwrap_or_else(|| Managers::decode(recorded()).unwrap_or_default());
@@ -63,7 +63,7 @@ impl<'a> Tracker<'a> {
             None => writer.update(managers, &self.expected().blank(), object).await,
         };
         // Only an apply depends on the record, so a version that cannot be converted to fails no other write.
-        object.meta_mut().set(FIELD, managers.map_or_else(|_| recorded(), Managers::encode));
+        object.meta_mut().set(FIELD, managers.map_or_else(|_| recorded(), Managers::encode_folded));
     }
 
     /// The normalized and defaulted result of applying `config` to `live`, which is `None` for a create.
@@ -71,7 +71,7 @@ impl<'a> Tracker<'a> {
         let mut live = live.cloned().unwrap_or_else(|| self.expected().blank());
         let managers = Managers::decode(live.meta_mut().unset(FIELD)).map_err(|error| failure(error, config))?;
         let (mut object, managers) = self.merge(&self.siblings, managers, &live, config, force).await?;
-        object.meta_mut().set(FIELD, managers.encode());
+        object.meta_mut().set(FIELD, managers.encode_folded());
         Ok(object)
     }
 

@@ -37,6 +37,7 @@ pub(super) async fn serve(
     let mut object = expected.submitted(document, validation, warnings)?;
     if subresource.is_empty() {
         object = collection.wanted_new(object, &request).await?;
+        crate::fields::folded::unfold(&mut object);
     }
     let attempt =
         Attempt { operation: Operation::Create, resource, namespace, name, subresource, old: None, request: &request };

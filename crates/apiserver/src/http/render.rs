@@ -20,6 +20,7 @@ use crate::{
     catalog::Resource,
     clock::Clock,
     error::{ApiError, Result},
+    fields::folded,
     object::{Json, Object},
     scale,
     stored::Stored,
@@ -286,13 +287,16 @@ impl Renderer {
             None => scale.unwrap_or(&builtin),
         };
         let rows = items.into_iter().map(|stored| {
-            let object = custom.map_or_else(|| Ok(stored.value()), |custom| custom.read(stored))?;
+            let mut object = custom.map_or_else(|| Ok(stored.folded()), |custom| custom.read(stored))?;
             let cells = columns.cells(&object, now);
             let object = match row {
                 Row::Bare => Value::Null,
                 Row::Metadata => self.partial(stored),
                 Row::Object if scale.is_some() => object,
-                Row::Object => self.resource.convert(object, &self.resource.api_version)?,
+                Row::Object => {
+                    folded::unfold(&mut object);
+                    self.resource.convert(object, &self.resource.api_version)?
+                }
             };
             Ok(Value::from_iter([("cells", cells), ("object", object)]))
         });

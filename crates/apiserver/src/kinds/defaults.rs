@@ -47,7 +47,7 @@ fn round_to_thousandths(amount: &mut Value) {
 
 fn own_defaults(type_name: &str, value: &mut Value) {
     let (package, name) = type_name.rsplit_once('.').unwrap_or_default();
-    match (package.trim_start_matches("io.k8s.api."), name) {
+    match (package.strip_prefix("io.k8s.api.").unwrap_or(package), name) {
         ("core.v1", "LimitRange") => limit_range::default_name(value),
         ("core.v1", "LimitRangeItem") => limit_range::default_item(value),
         ("core.v1", "Namespace") => namespace::defaults(value),

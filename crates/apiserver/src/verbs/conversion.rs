@@ -24,10 +24,12 @@ impl Collection<'_> {
         Ok(object)
     }
 
-    /// A stored object, in the working version.
+    /// A stored object, in the working version. Its record may be folded.
     pub(crate) async fn restore(&self, stored: &Stored) -> Result<Value> {
-        let object =
-            self.resource.custom.as_ref().map_or_else(|| Ok(stored.value()), |custom| custom.restore(stored))?;
+        let object = match &self.resource.custom {
+            Some(custom) => custom.restore_parsed(stored, stored.folded())?,
+            None => stored.folded(),
+        };
         self.convert(object, self.resource.working_version()).await
     }
 

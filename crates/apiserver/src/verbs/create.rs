@@ -8,10 +8,11 @@ use crate::{
     admission::{self, Attempt, Operation},
     auth,
     error::{ApiError, Result},
+    fields::folded,
     kinds::{Generation, Part, Write},
     metadata,
     object::{Json, Object},
-    stored::Stored,
+    stored::{self, Stored},
 };
 
 /// How many generated names are tried before the client is told of the clash.
@@ -54,9 +55,12 @@ impl Collection<'_> {
         }
         let prefix = object.meta()["generateName"].as_str().filter(|_| object.name().is_empty()).map(String::from);
         let (write, mut names_tried) = (Write { old: None, part: Part::Main, user: request.user, now }, 0);
+        let given_version = object.meta()["resourceVersion"].text().parse().unwrap_or(0);
+        // Each attempt starts afresh, or what one had claimed would look like the client's wish to the next. A second
+        // is rare, and text is cheaper to keep than a copy.
+        let (draft, mut first) = (stored::encode(&object), Some(object));
         loop {
-            // Each attempt starts afresh, or what one had claimed would look like the client's wish to the next.
-            let mut object = object.clone();
+            let mut object = first.take().unwrap_or_else(|| folded::parse(&draft));
             if let Some(prefix) = &prefix {
                 object.meta_mut().set("name", metadata::generate_name(prefix));
             }
@@ -68,7 +72,6 @@ impl Collection<'_> {
             let transaction = resource.rules.claim(server, Some(&mut object), None, request.dry_run, transaction)?;
             self.validate(&object, &write, warnings)?;
             let transaction = admission::validate(server, &attempt, Some(&object), transaction, warnings).await?;
-            let given_version = object.meta()["resourceVersion"].text().parse().unwrap_or(0);
             if !request.dry_run && given_version > 0 {
                 let message = "resourceVersion should not be set on objects to be created";
                 return Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "", message));
@@ -86,6 +89,8 @@ impl Collection<'_> {
             if request.dry_run {
                 return Ok(Arc::new(Stored::transient(&object, given_version)));
             }
+            // Freed now, while it is in this core's cache.
+            drop(object);
             if let Some(stored) = self.put(transaction.when(key.clone(), None), key, bytes).await? {
                 return Ok(stored);
             }

@@ -257,8 +257,19 @@ enum Method {
 }
 
 impl Patch {
-    pub(super) fn apply(&self, current: Value, expected: &Expected<'_>, warnings: &mut Vec<String>) -> Result<Value> {
+    /// The result has `managedFields` only if the patch may have touched them.
+    pub(super) fn apply(
+        &self,
+        mut current: Value,
+        expected: &Expected<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Value> {
         let Self { method, document: patch, validation } = self;
+        if self.reaches_record() {
+            fields::folded::unfold(&mut current);
+        } else {
+            current.meta_mut().unset(fields::FIELD);
+        }
         let patched = match method {
             Method::Json => coracle_patch::json(current, &patch.value),
             Method::Merge => coracle_patch::merge(current, &patch.value),
@@ -287,6 +298,16 @@ impl Patch {
             problems.invalid("patch", &patch.value.to_string().into(), cause);
             ApiError::invalid("", "", "", &problems)
         })
+    }
+
+    fn reaches_record(&self) -> bool {
+        let patch = &self.document.value;
+        let leads_there = |pointer: &str| matches!(pointer, "" | "/metadata") || pointer.contains(fields::FIELD);
+        match self.method {
+            Method::Json => (patch.items().iter())
+                .any(|operation| ["path", "from"].iter().any(|end| operation[end].as_str().is_some_and(leads_there))),
+            _ => patch.meta().entries().any(|(key, _)| key.contains(fields::FIELD)),
+        }
     }
 }
 

@@ -1,15 +1,17 @@
 //! Which objects a list or a watch is about.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use coracle_schema::selector::{FieldSelector, LabelSelector};
 use coracle_store::Snapshot;
 use serde_json::Value;
 
+use super::index::Topic;
 use crate::{
     catalog::Resource,
     definitions::CustomVersion,
     error::{ApiError, Result},
+    http::route::NODE_FIELD,
     kinds::Selectable,
     object::Json,
     stored::Stored,
@@ -87,6 +89,17 @@ impl Selection {
         self.labels.is_empty() && self.terms.is_empty()
     }
 
+    /// The narrowest of an object, a node and a namespace that it is confined to.
+    pub(super) fn topic(&self) -> Option<Topic<'_>> {
+        let node = self.terms.iter().find_map(|term| match term.field {
+            Field::Other(index) if self.custom.is_none() && term.equal && self.selectable[index].name == NODE_FIELD => {
+                Some(Topic::Field(self.selectable, index, &term.value))
+            }
+            _ => None,
+        });
+        node.filter(|_| !self.single).or((!self.prefix.is_empty()).then_some(Topic::Key(&self.prefix)))
+    }
+
     /// Whether it looks at more than the metadata.
     pub(super) fn reads_content(&self) -> bool {
         self.terms.iter().any(|term| matches!(term.field, Field::Other(_)))
@@ -118,10 +131,7 @@ impl Selection {
                 let read = |path| Some(object.at(path)).filter(|value| !value.is_null()).map(text).unwrap_or_default();
                 custom.selectable().map(read).collect()
             }),
-            None => stored.fields((0, 0), || {
-                let object = stored.value();
-                self.selectable.iter().map(|field| field.read(&object)).collect()
-            }),
+            None => builtin_fields(self.selectable, stored),
         };
         self.terms.iter().all(|term| match term.field {
             Field::Other(index) => term.holds(&fields[index]),
@@ -139,6 +149,13 @@ impl Selection {
             .take_while(|(key, _)| key.starts_with(&self.prefix))
             .filter(|(key, stored)| self.matches(key, stored))
     }
+}
+
+pub(super) fn builtin_fields<'a>(selectable: &[Selectable], stored: &'a Stored) -> Cow<'a, [Box<str>]> {
+    stored.fields((0, 0), || {
+        let object = stored.folded();
+        selectable.iter().map(|field| field.read(&object)).collect()
+    })
 }
 
 fn unknown_field(field: &str, resource: &Resource) -> ApiError {

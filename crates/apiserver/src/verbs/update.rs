@@ -47,17 +47,22 @@ impl Collection<'_> {
                 Attempt { subresource: part.name(), old: Some(&old), ..self.attempt(Operation::Update, name, request) };
             let (object, transaction) = self.next_state(&attempt, &old, (part, edit), warnings).await?;
             let transaction = transaction.when(key.clone(), Some(stored.revision()));
-            let shown = |object: &Value| Arc::new(Stored::transient(object, stored.revision()));
+            let shown = |object: Value| Arc::new(Stored::transient(&object, stored.revision()));
             let written = if self.deletion_policy().update_removes(&old, &object) && !request.dry_run {
                 // What the update would have claimed or been charged is not taken, since it is never stored.
-                let removal = Transaction::default().when(key.clone(), Some(stored.revision()));
-                self.remove(removal, &key, &old).await?.map(|_| shown(&object))
+                let removal = auth::fence::open(self.server, request.user)?.when(key.clone(), Some(stored.revision()));
+                let (removal, last) = (self.removal(removal, &key, old)?, shown(object));
+                self.commit(removal).await?.map(|_| last)
             } else {
                 let object = self.for_storage(object).await?;
                 match encode_within(&object, stored.size())? {
                     bytes if stored.holds(&bytes) => Some(stored.clone()),
-                    _ if request.dry_run => Some(shown(&object)),
-                    bytes => self.put(transaction, key.clone(), bytes).await?,
+                    _ if request.dry_run => Some(shown(object)),
+                    bytes => {
+                        // Freed now, while they are in this core's cache.
+                        drop((old, object));
+                        self.put(transaction, key.clone(), bytes).await?
+                    }
                 }
             };
             if let Some(stored) = written {

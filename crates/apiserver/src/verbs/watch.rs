@@ -2,14 +2,14 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use coracle_store::{Change, Record, Revision, RevisionError, Watch};
+use coracle_store::{Change, Record, Revision, RevisionError};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, select},
 };
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use super::{Collection, Selection};
+use super::{Collection, Selection, index::Changes};
 use crate::{
     Server,
     catalog::Resource,
@@ -60,7 +60,7 @@ enum Transition {
 pub(crate) struct Events {
     pending: VecDeque<Event>,
     unconverted: Option<Unconverted>,
-    changes: Watch<Stored>,
+    changes: Changes,
     selection: Selection,
     bookmarks: bool,
     deadline: Instant,
@@ -115,7 +115,7 @@ impl Events {
         Ok(Self {
             pending,
             unconverted,
-            changes: server.store.watch(&resource.collection, after),
+            changes: Changes::new(server, &resource.collection, after, selection.topic()),
             selection,
             bookmarks: options.bookmarks,
             deadline: Instant::now() + timeout,

@@ -1,3 +1,4 @@
+use futures_util::FutureExt;
 use serde_json::json;
 
 use crate::support::*;
@@ -28,6 +29,68 @@ async fn entering_and_leaving_a_selection_are_added_and_deleted() {
     let left = relabel("db").await.ok();
     watch.sees(&["ADDED a"]).await;
     assert_eq!(watch.expect("DELETED").await, left.with_metadata(json!({"labels": {"tier": "web"}})));
+}
+
+#[tokio::test]
+async fn narrow_watches_see_just_what_a_wide_one_does_of_their_objects() {
+    let api = Api::start_with(|options| options.admission.disable("ServiceAccount").unwrap()).await;
+    let (mut random, mut narrow) = (fastrand::Rng::with_seed(7), Vec::new());
+    let (mut wide, start) = (api.get("/api/v1/pods").watch().await, version(&api.get(NAMESPACES).await.ok()));
+    for step in 0..300 {
+        let (namespace, node) = (["default", "kube-system"][random.usize(..2)], format!("n{}", random.u8(..3)));
+        let (pods, name) = (format!("{NAMESPACES}/{namespace}/pods"), format!("p{}", random.u8(..4)));
+        let (path, binding) = (format!("{pods}/{name}"), named(&name).with(json!({"target": {"name": node}})));
+        match random.u8(..5) {
+            0 | 1 => drop(api.post(&pods, pod(&name)).await),
+            2 => drop(api.post(format!("{path}/binding"), binding).await),
+            3 => drop(api.patch(&path, json!({"metadata": {"labels": {"step": step.to_string()}}})).await),
+            _ => drop(api.delete(&path).query("gracePeriodSeconds", 0).await),
+        }
+        let (watch, pointer, value) = match step % 30 {
+            0 => (api.get(&pods), "/metadata/namespace", namespace.into()),
+            10 => (
+                api.get("/api/v1/pods").query("fieldSelector", format!("spec.nodeName={node}")),
+                "/spec/nodeName",
+                node,
+            ),
+            20 => (api.get(&pods).query("fieldSelector", format!("metadata.name={name}")), "/metadata/name", name),
+            _ => continue,
+        };
+        let within = Some(namespace).filter(|_| pointer != "/spec/nodeName");
+        narrow.push((watch.query("resourceVersion", start).watch().await, pointer, value, within, Vec::new()));
+        // Some keep up, and some read only at the end.
+        for (watch, .., seen) in narrow.iter_mut().step_by(2) {
+            while let Some(Some(event)) = watch.next().now_or_never() {
+                seen.push(version(&event["object"]));
+            }
+        }
+    }
+    api.server.end_watches();
+    let mut objects = Vec::new();
+    while let Some(event) = wide.next().await {
+        objects.push(event["object"].clone());
+    }
+    for (mut watch, pointer, value, within, mut seen) in narrow {
+        while let Some(event) = watch.next().await {
+            seen.push(version(&event["object"]));
+        }
+        let own = objects.iter().filter(|pod| pod.pointer(pointer).is_some_and(|given| *given == value));
+        let own = own.filter(|pod| within.is_none_or(|namespace| pod["metadata"]["namespace"] == namespace));
+        assert_eq!(seen, own.map(version).collect::<Vec<_>>(), "{pointer} {value}");
+        assert!(!seen.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_narrow_watch_outlasts_history_that_holds_nothing_for_it() {
+    let api = Api::start_with(|options| options.history.changes = 4).await;
+    let mut watch = api.get(CONFIG_MAPS).query("fieldSelector", "metadata.name=mine").watch().await;
+    for index in 0..20 {
+        api.create(CONFIG_MAPS, named(&format!("other-{index}"))).await;
+        tokio::task::yield_now().await;
+    }
+    api.create(CONFIG_MAPS, named("mine")).await;
+    watch.sees(&["ADDED mine"]).await;
 }
 
 #[tokio::test]

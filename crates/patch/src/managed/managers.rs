@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use coracle_schema::FOLDED_FIELDS;
 use serde_json::Value;
 
 use super::{Error, set::FieldSet};
@@ -40,7 +41,7 @@ pub(super) struct Entry {
 }
 
 impl Managers {
-    /// Reads `metadata.managedFields`, which may be null. Its times must be normalized.
+    /// Reads `metadata.managedFields`, which may be null or folded. Its times must be normalized.
     pub fn decode(entries: Value) -> Result<Self, Error> {
         let Value::Array(entries) = entries else { return Ok(Self::default()) };
         let entries = entries.into_iter().enumerate().map(|(index, entry)| decode_entry(index, entry));
@@ -49,6 +50,15 @@ impl Managers {
 
     /// The value of `metadata.managedFields`, which is null if there are none.
     pub fn encode(self) -> Value {
+        self.encode_with(|fields| ("fieldsV1", fields.encode()))
+    }
+
+    /// As [`encode`](Self::encode), with each entry [folded](FOLDED_FIELDS), which is far cheaper to copy and write out.
+    pub fn encode_folded(self) -> Value {
+        self.encode_with(|fields| (FOLDED_FIELDS, fields.to_text().into()))
+    }
+
+    fn encode_with(self, fields: EncodeFields) -> Value {
         let mut entries: Vec<_> = self.0.into_iter().collect();
         fn rank((manager, entry): &(Manager, Entry)) -> impl Ord {
             (
@@ -60,7 +70,11 @@ impl Managers {
             )
         }
         entries.sort_by(|a, b| rank(a).cmp(&rank(b)));
-        if entries.is_empty() { Value::Null } else { entries.into_iter().map(encode_entry).collect() }
+        if entries.is_empty() {
+            Value::Null
+        } else {
+            entries.into_iter().map(|entry| encode_entry(entry, fields)).collect()
+        }
     }
 
     /// Whether ownership is not being tracked.
@@ -178,12 +192,15 @@ fn decode_entry(index: usize, mut entry: Value) -> Result<(Manager, Entry), Stri
         "" => return Err(format!("missing fieldsType in managed fields entry {index}")),
         other => return Err(format!("invalid fieldsType {other:?} in managed fields entry {index}")),
     }
-    let fields = FieldSet::decode(fields).map_err(|cause| format!("error decoding set of entry {index}: {cause}"))?;
+    let fields = entry[FOLDED_FIELDS].as_str().map_or_else(|| FieldSet::decode(fields), FieldSet::parse);
+    let fields = fields.map_err(|cause| format!("error decoding set of entry {index}: {cause}"))?;
     let manager = Manager { name: text("manager").into(), operation, subresource: text("subresource").into() };
     Ok((manager, Entry { api_version, time: text("time").into(), fields }))
 }
 
-fn encode_entry((Manager { name, operation, subresource }, entry): (Manager, Entry)) -> Value {
+type EncodeFields = fn(FieldSet) -> (&'static str, Value);
+
+fn encode_entry((Manager { name, operation, subresource }, entry): (Manager, Entry), fields: EncodeFields) -> Value {
     let texts = [
         ("apiVersion", entry.api_version),
         ("fieldsType", "FieldsV1".into()),
@@ -193,5 +210,5 @@ fn encode_entry((Manager { name, operation, subresource }, entry): (Manager, Ent
         ("time", entry.time),
     ];
     let texts = texts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| (name, Value::from(text)));
-    texts.chain([("fieldsV1", entry.fields.encode())]).collect()
+    texts.chain([fields(entry.fields)]).collect()
 }

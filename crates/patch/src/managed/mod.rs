@@ -12,6 +12,7 @@ mod managers;
 mod merge;
 mod prune;
 mod set;
+mod text;
 mod topology;
 mod writer;
 

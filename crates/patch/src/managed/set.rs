@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::go;
 
 /// An entry's `fieldsV1` is an object's fifth level, and must not make the object deeper than may be sent back.
-const MAX_STEPS: usize = MAX_DEPTH - 5;
+pub(super) const MAX_STEPS: usize = MAX_DEPTH - 5;
 /// Longer than any valid key. Many paths can share a step, so a huge one would make a reply many times its size.
 const MAX_SHOWN: usize = 400;
 
@@ -56,7 +56,10 @@ pub(super) fn show_step(step: &str) -> String {
 }
 
 /// `None` for a kind of step that a later Kubernetes may have added.
-fn read_step(step: String) -> Result<Option<String>, String> {
+pub(super) fn read_step(step: String) -> Result<Option<String>, String> {
+    if has_one_plain_key(&step) {
+        return Ok(Some(step));
+    }
     let Some((kind, rest)) = step.split_at_checked(2).filter(|(kind, _)| kind.ends_with(':')) else {
         return Err(format!("missing colon: {step:.MAX_SHOWN$}"));
     };
@@ -68,6 +71,13 @@ fn read_step(step: String) -> Result<Option<String>, String> {
         ("k:" | "v:" | "i:", _) => Err(format!("malformed path element: {step:.MAX_SHOWN$}")),
         _ => Ok(None),
     }
+}
+
+/// Most items are named like `k:{"name":"a"}`, which has only one spelling.
+fn has_one_plain_key(step: &str) -> bool {
+    let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+    let inside = step.strip_prefix(r#"k:{""#).and_then(|rest| rest.strip_suffix(r#""}"#)?.split_once('"'));
+    inside.is_some_and(|(name, rest)| is_plain(name) && rest.strip_prefix(":\"").is_some_and(is_plain))
 }
 
 impl FieldSet {

@@ -182,7 +182,7 @@ impl<'a> Topology<'a> {
             Node::Shaped(shape, Some(field)) => {
                 let item = shape.item().and_then(Shape::message);
                 let default = |name: &str| serde_json::from_str(item?.field(name)?.default_json()?).ok();
-                let fallback = field.patch_merge_key().filter(|_| field.list_type().is_none());
+                let fallback = field.list_type().is_none().then(|| field.patch_merge_key()).flatten();
                 keys.extend(field.list_keys().chain(fallback).map(|name| (name, default(name))));
             }
             Node::Schema { schema, .. } => {

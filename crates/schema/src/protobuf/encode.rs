@@ -4,7 +4,7 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::wire::Writer;
-use crate::{Message, Shape, normalize::BASE64, time};
+use crate::{FOLDED_FIELDS, Message, Shape, normalize::BASE64, time};
 
 pub(super) fn message(out: &mut Writer, message: &Message, object: &Value) {
     let chosen = message.is_union().then(|| message.variant_for(object).map(|field| field.number));
@@ -17,7 +17,11 @@ pub(super) fn message(out: &mut Writer, message: &Message, object: &Value) {
             Some(_) if matches!(field.shape, Shape::Bool) => &Value::Bool(object.is_object()),
             Some(_) => &Value::Null,
         };
-        if !(value.is_null() && (field.pointer || matches!(field.shape, Shape::Bytes))) {
+        if matches!(field.shape, Shape::Fields)
+            && let Some(text) = object[FOLDED_FIELDS].as_str()
+        {
+            out.nested(field.number, |out| out.bytes(1, text.as_bytes()));
+        } else if !(value.is_null() && (field.pointer || matches!(field.shape, Shape::Bytes))) {
             write(out, field.number, &field.shape, value);
         }
     }

@@ -53,7 +53,11 @@ pub(super) async fn collect(
     }
     let (collection, mut params) = (Collection { server, resource, namespace }, Vec::new());
     for stored in found {
-        let shown = async { collection.convert(collection.restore(&stored).await?, &resource.api_version).await };
+        let shown = async {
+            let mut params = collection.restore(&stored).await?;
+            crate::fields::folded::unfold(&mut params);
+            collection.convert(params, &resource.api_version).await
+        };
         params.push(shown.await.map_err(|error| error.to_string())?);
     }
     Ok(params)

@@ -60,6 +60,8 @@ pub(super) async fn mutate(
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     let Some(webhooks) = registered(server, attempt, true) else { return Ok(()) };
+    // What a webhook returns is compared with it.
+    object.iter_mut().for_each(|object| crate::fields::folded::unfold(object));
     // Those that would want another turn, and those that are due one.
     let (mut content, mut overruled) = (Vec::new(), HashSet::new());
     for is_first_round in [true, false] {

@@ -1,4 +1,4 @@
-use coracle_schema::{Message, protobuf};
+use coracle_schema::{FOLDED_FIELDS, Message, protobuf};
 use serde_json::json;
 
 use super::*;
@@ -95,4 +95,32 @@ async fn an_item_without_its_key_ends_the_tracking() {
     };
     assert_has(&owners(&create(json!({"name": "s"})).await.expect(201)), json!({"unknown": {"f:secrets": {".": {}}}}));
     assert_eq!(owners(&create(json!({})).await.expect(201)), json!({}));
+}
+
+#[tokio::test]
+async fn a_json_patch_finds_the_record_as_clients_see_it() {
+    let api = Api::start().await;
+    let created = api.create(CONFIG_MAPS, data(json!({"x": "1", "y": "1"}))).await;
+    let send = |operation| api.patch_as("application/json-patch+json", config_map("a"), json!([operation]));
+    for (path, value) in [("", &created), ("/metadata", &created["metadata"])] {
+        assert_eq!(send(json!({"op": "test", "path": path, "value": value})).await.ok(), created);
+    }
+    let disowned = send(json!({"op": "remove", "path": "/metadata/managedFields/0/fieldsV1/f:data/f:x"})).await.ok();
+    assert_eq!(disowned["metadata"]["managedFields"][0]["fieldsV1"], json!({"f:data": {".": {}, "f:y": {}}}));
+}
+
+#[tokio::test]
+async fn a_client_cannot_send_a_folded_record() {
+    let api = Api::start().await;
+    let created = api.create(CONFIG_MAPS, data(json!({"x": "1"}))).await;
+    let forged = created["metadata"]["managedFields"][0].with(json!({FOLDED_FIELDS: r#"{"f:forged":{}}"#}));
+    let metadata = json!({"managedFields": [forged]});
+    for request in [
+        api.put(config_map("a"), created.with_metadata(metadata.clone())),
+        api.patch(config_map("a"), json!({"metadata": metadata})),
+    ] {
+        let reply = request.await;
+        assert_eq!(reply.ok(), created);
+        assert!(reply.warnings()[0].contains("unknown field"), "{:?}", reply.warnings());
+    }
 }

@@ -1,6 +1,7 @@
 //! Ownership of objects that pass through a webhook.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use coracle_schema::FOLDED_FIELDS;
 use serde_json::json;
 
 use super::*;
@@ -43,6 +44,7 @@ async fn a_field_keeps_its_owner_under_another_versions_name() {
     let calls = hook.heard().len();
     let relabelled = api.patch(format!("{WIDGETS}/a"), json!({"metadata": {"labels": {"k": "other"}}})).await.ok();
     assert_eq!((&owners(&relabelled)["bob"]["f:metadata"], hook.heard().len()), (&Value::Null, calls));
+    assert!(hook.heard().iter().all(|review| !review.to_string().contains(FOLDED_FIELDS)));
 }
 
 #[tokio::test]
@@ -65,5 +67,9 @@ async fn what_admission_adds_has_no_owner_and_what_it_damages_is_restored() {
     let created = reply.expect(201);
     assert_has(&created, json!({"data": {"added": "1"}, "metadata": {"managedFields": [{"fieldsType": "FieldsV1"}]}}));
     assert_eq!(owners(&created), json!({"ada": {"f:data": {"f:x": {}}}}));
+    assert_has(
+        &hook.heard()[0]["request"]["object"]["metadata"]["managedFields"][0],
+        json!({"fieldsV1": {"f:data": {}}}),
+    );
     assert!(reply.warnings()[0].ends_with("missing fieldsType in managed fields entry 0"), "{:?}", reply.warnings());
 }

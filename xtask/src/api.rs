@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use coracle_transport::{BoxError, ClientTls, Dialer, Identity, Pool, Trust};
+use coracle_transport::{Body, BoxError, ClientTls, Dialer, Identity, Pool, Trust};
 use http::{
     Method, Request, StatusCode,
     header::{ACCEPT, CONTENT_TYPE},
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::kubeconfig::Kubeconfig;
 
-const JSON: &str = "application/json";
+pub const JSON: &str = "application/json";
 
 pub struct Api(Pool);
 
@@ -47,6 +47,20 @@ impl Api {
 
     pub async fn delete(&self, path: &str) -> Result<()> {
         self.send(Method::DELETE, path, JSON, Vec::new()).await?.body(StatusCode::OK).map(drop)
+    }
+
+    /// The body of a success, given the media types to accept and to send.
+    pub async fn call(&self, method: Method, path: &str, media_types: [&str; 2], body: Vec<u8>) -> Result<Bytes> {
+        let expected = if method == Method::POST { StatusCode::CREATED } else { StatusCode::OK };
+        self.exchange(method, path, media_types, body).await?.body(expected)
+    }
+
+    /// The body of a watch, still to be read.
+    pub async fn open(&self, path: &str, media_type: &str) -> Result<Body> {
+        let request = Request::get(path).header(ACCEPT, media_type).body(Body::default())?;
+        let response = self.0.send(request).await.map_err(|cause| anyhow!("GET {path}: {cause}"))?;
+        ensure!(response.status() == StatusCode::OK, "GET {path}: {}", response.status());
+        Ok(response.into_body())
     }
 
     /// The status and the body, whatever they are. A `PATCH` is a merge patch.

@@ -14,7 +14,7 @@ use tokio::{
 
 use super::{
     cores,
-    figures::{mebibytes, median, seconds, three_digits},
+    figures::{mebibytes, median, seconds, three_digits, verdict},
 };
 use crate::{
     command::Run,
@@ -93,8 +93,7 @@ fn table(reference: &[Sample], coracle: &[Sample]) -> String {
     let row = |label: &str, value: fn(&Sample) -> f64, show: fn(f64) -> String, target: Option<f64>| {
         let [reference, coracle] = [reference, coracle].map(|side| median(&Vec::from_iter(side.iter().map(value))));
         let advantage = reference / coracle;
-        let target =
-            target.map(|target| format!("{target}×, {}", if advantage >= target { "met" } else { "**missed**" }));
+        let target = target.map(|target| format!("{target}×, {}", verdict(advantage >= target)));
         let cells = [show(reference), show(coracle), three_digits(advantage) + "×", target.unwrap_or_default()];
         format!("| {label} | {} |\n", cells.join(" | "))
     };

@@ -21,3 +21,7 @@ pub fn seconds(value: f64) -> String {
 pub fn mebibytes(bytes: f64) -> String {
     format!("{} MiB", three_digits(bytes / f64::from(1 << 20)))
 }
+
+pub fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "**missed**" }
+}

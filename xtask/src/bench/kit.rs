@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{
     cores,
-    figures::{mebibytes, median, seconds},
+    figures::{mebibytes, median, seconds, verdict},
 };
 use crate::{command::Run, usage, workspace};
 
@@ -108,7 +108,7 @@ fn table(release: Option<Costs>, debug: Option<Costs>) -> String {
             (None, _) => String::new(),
             (Some(limit), None) => show(limit),
             (Some(limit), Some(cost)) => {
-                format!("{}, {}", show(limit), if cost <= limit { "met" } else { "**missed**" })
+                format!("{}, {}", show(limit), verdict(cost <= limit))
             }
         };
         let [release, debug] = [release, debug].map(|cost| cost.map(show).unwrap_or_default());

@@ -5,18 +5,25 @@ mod deletion;
 mod dns;
 mod envtest;
 mod figures;
+mod growth;
 mod informers;
 mod kit;
 mod load;
 mod meter;
+mod pods;
 mod server;
+mod stores;
+mod watchers;
 
-use std::{env, num::NonZeroUsize, os::unix::process::CommandExt, process::Command, thread};
+use std::{env, num::NonZeroUsize, os::unix::process::CommandExt, path::PathBuf, process::Command, thread};
 
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::workspace::{self, Profile};
+use crate::{
+    server::Coracle,
+    workspace::{self, Profile},
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "With no command, all run with their defaults.")]
@@ -29,6 +36,10 @@ pub struct Options {
 enum Benchmark {
     /// Coracle's server beside real Kubernetes
     Server(server::Options),
+    /// A replica on etcd beside kube-apiserver, and restarts on both durable stores
+    Stores(stores::Options),
+    /// How Coracle's costs grow with Pods and with watchers
+    Growth(growth::Options),
     /// Coracle's caches beside those of kube-rs and client-go, all on real Kubernetes
     Informers(informers::Options),
     /// The Rust test kit: a new cluster, a fork, and a hundred clusters at once
@@ -47,6 +58,8 @@ impl Benchmark {
     async fn run(self) -> Result<()> {
         match self {
             Self::Server(options) => server::run(options).await,
+            Self::Stores(options) => stores::run(options).await,
+            Self::Growth(options) => growth::run(options).await,
             Self::Informers(options) => informers::run(options).await,
             Self::Kit(options) => kit::run(options).await,
             Self::Envtest(options) => envtest::run(options).await,
@@ -62,19 +75,34 @@ pub async fn run(options: Options) -> Result<()> {
         return benchmark.run().await;
     }
     // The server's goes first, since it may start this command again in an optimised build.
-    Benchmark::parse_from(["bench", "server"]).run().await?;
-    println!();
-    Benchmark::parse_from(["bench", "informers"]).run().await?;
-    println!();
-    Benchmark::parse_from(["bench", "kit"]).run().await?;
-    println!();
-    Benchmark::parse_from(["bench", "envtest"]).run().await?;
-    println!();
-    Benchmark::parse_from(["bench", "deletion"]).run().await?;
-    println!();
-    Benchmark::parse_from(["bench", "dns"]).run().await?;
-    println!();
-    Benchmark::parse_from(["bench", "bootstrap"]).run().await
+    for name in ["server", "stores", "growth", "informers", "kit", "envtest", "deletion", "dns", "bootstrap"] {
+        Benchmark::parse_from(["bench", name]).run().await?;
+        println!();
+    }
+    Ok(())
+}
+
+/// Which Coracle is measured.
+#[derive(clap::Args)]
+struct Subject {
+    /// Measure this binary instead of building one
+    #[arg(long, value_name = "PATH")]
+    coracle: Option<PathBuf>,
+    /// Optimise neither Coracle nor the load generator; for work on the benchmark itself
+    #[arg(long)]
+    debug: bool,
+}
+
+impl Subject {
+    async fn build(&self) -> Result<Coracle> {
+        if self.debug {
+            println!("These builds are not optimised, so the figures say nothing of Coracle's speed.");
+        } else {
+            restart_optimised().await?;
+        }
+        let profile = if self.debug { Profile::Debug } else { Profile::Release };
+        Coracle::given_or_built(self.coracle.as_deref(), profile).await
+    }
 }
 
 /// An unoptimised load generator would starve the server of requests and take a core from it.

@@ -1,6 +1,7 @@
 //! One long-running program, and what it costs.
 
 use std::{
+    ffi::OsString,
     fs::{self, File},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -15,8 +16,10 @@ const LOG_LINES_SHOWN: usize = 8;
 
 /// Dropping it kills the program.
 pub struct Process {
-    name: &'static str,
+    pub(super) name: &'static str,
     child: Child,
+    /// Its program and arguments.
+    words: Vec<OsString>,
     log: PathBuf,
 }
 
@@ -27,7 +30,15 @@ impl Process {
         let output = File::create(&log)?;
         let child = command.current_dir(folder).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn();
         let child = child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        Ok(Self { name, child, log })
+        let words = [command.get_program()].into_iter().chain(command.get_args()).map(OsString::from).collect();
+        Ok(Self { name, child, words, log })
+    }
+
+    /// Kills it, and returns the command that starts it again, but for any variables.
+    pub(super) fn kill(self) -> Command {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]);
+        command
     }
 
     pub fn ensure_running(&mut self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use crate::bench::{
-    figures::{median, seconds},
+    figures::{median, seconds, verdict},
     meter::Cost,
 };
 
@@ -50,10 +50,6 @@ pub fn delays(streams: usize, Delays { all_reading, one_stalled }: &Delays) -> S
 
 fn against(time: f64, target: f64) -> String {
     format!("{} | {}, {}", seconds(time), seconds(target), verdict(time <= target))
-}
-
-fn verdict(is_met: bool) -> &'static str {
-    if is_met { "met" } else { "**missed**" }
 }
 
 #[cfg(test)]

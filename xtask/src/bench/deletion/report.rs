@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    bench::figures::{mebibytes, median, seconds},
+    bench::figures::{mebibytes, median, seconds, verdict},
     server::Side,
 };
 
@@ -61,7 +61,7 @@ impl Report {
         let rows = self.0.iter().filter_map(|(measure, samples)| {
             let (peer, ours) = (median(samples.get(&Side::Reference)?), median(samples.get(&Side::Coracle)?));
             let (label, show, target) = measure.row();
-            let verdict = |limit| if ours <= limit { "met" } else { "**missed**" };
+            let verdict = |limit| verdict(ours <= limit);
             let target = match target {
                 None => String::new(),
                 Some(Target::Share(parts)) => format!("1/{parts}, {}", verdict(peer / f64::from(parts))),

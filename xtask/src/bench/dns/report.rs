@@ -1,6 +1,6 @@
 //! The samples of a run, their targets, and the Markdown tables that compare them.
 
-use crate::bench::figures::{mebibytes, median, seconds};
+use crate::bench::figures::{mebibytes, median, seconds, verdict};
 
 const CHANGE_TARGET: f64 = 0.010;
 
@@ -56,10 +56,6 @@ fn percentile_99(samples: &[f64]) -> f64 {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[(sorted.len() * 99).div_ceil(100) - 1]
-}
-
-fn verdict(is_met: bool) -> &'static str {
-    if is_met { "met" } else { "**missed**" }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::sides::Side;
-use crate::bench::figures::{mebibytes, median, seconds};
+use crate::bench::figures::{mebibytes, median, seconds, verdict};
 
 /// In seconds and bytes.
 #[derive(Clone, Copy)]
@@ -60,7 +60,7 @@ impl Report {
             let of = |side| self.0.get(&side).map(|samples| median_of(samples, metric));
             let share =
                 of(side)? / [Side::KubeRs, Side::KubeRsStreaming].into_iter().filter_map(of).reduce(f64::min)?;
-            let verdict = if share <= limit { "met" } else { "**missed**" };
+            let verdict = verdict(share <= limit);
             Some(format!("| {} | {measure} | {share:.2} | {limit:.2}, {verdict} |\n", side.label()))
         })
     }

@@ -1,23 +1,29 @@
-//! The requests that are measured, and the check of each reply.
+//! The work that is measured.
 
-use std::{cell::RefCell, collections::HashMap, fmt, num::NonZeroUsize, time::Duration};
+use std::{
+    cell::RefCell,
+    fmt,
+    num::NonZeroUsize,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, de::IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::definitions;
+use super::{definitions, report::Metric};
 use crate::{
     bench::{
-        load::{IN_FLIGHT, POD, concurrently, pod_name},
+        load::{IN_FLIGHT, concurrently, pod_name},
         meter::{self, Cost},
+        pods::{Encoding, List, Pods},
+        watchers::{Watcher, deliver},
     },
     server::Server,
     wait,
 };
 
-const STORED_PODS: &str = "/api/v1/namespaces/stored/pods";
-const DEPENDENT_PODS: &str = "/api/v1/namespaces/collected/pods";
+pub const WATCHERS: usize = 100;
 const OWNERS: &str = "/api/v1/namespaces/collected/configmaps";
 const COLLECTION_LIMIT: Duration = Duration::from_secs(900);
 
@@ -27,10 +33,10 @@ pub struct Counts {
     #[arg(long, value_name = "N", default_value = "10000")]
     pub pods: NonZeroUsize,
     /// Gets of one Pod, taking each in turn
-    #[arg(long, value_name = "N", default_value = "20000")]
+    #[arg(long, value_name = "N", default_value = "10000")]
     gets: NonZeroUsize,
     /// Lists of all the Pods, without pages
-    #[arg(long, value_name = "N", default_value = "8")]
+    #[arg(long, value_name = "N", default_value = "4")]
     lists: NonZeroUsize,
     /// Further Pods with one owner, which is deleted in the background
     #[arg(long, value_name = "N", default_value = "2000")]
@@ -38,154 +44,86 @@ pub struct Counts {
     /// Strategic patches of a Pod's image, applies of a whole Pod, and creates of a custom resource: this many of each
     #[arg(long, value_name = "N", default_value = "2000")]
     writes: NonZeroUsize,
+    /// Changes that each of a hundred watchers is sent
+    #[arg(long, value_name = "N", default_value = "500")]
+    events: NonZeroUsize,
 }
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { pods, gets, lists, dependents, writes } = self;
+        let Self { pods, gets, lists, dependents, writes, events } = self;
         write!(
             f,
-            "{pods} creates, {gets} gets, {lists} lists, {dependents} dependents and {writes} of each other write, with "
+            "{pods} creates, {gets} gets, {lists} lists, {dependents} dependents, {events} watched changes and "
         )?;
-        write!(f, "up to {IN_FLIGHT} requests in flight")
+        write!(f, "{writes} of each other write, with up to {IN_FLIGHT} requests in flight")
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
     Create,
+    CreateCustom,
     Get,
     List,
-    Collect,
     Patch,
     Apply,
-    CreateCustom,
+    Event,
+    Collect,
 }
 
-/// Enough of a Pod to tell that it is the right one, and whole. The rest is only checked to be JSON.
-#[derive(Debug, Deserialize, PartialEq)]
-struct Pod {
-    metadata: Metadata,
-    spec: Spec,
-}
-
-#[derive(Debug, Deserialize, PartialEq)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    name: String,
-    uid: String,
-    resource_version: String,
-}
-
-#[derive(Debug, Deserialize, PartialEq)]
-struct Spec {
-    containers: Vec<Named>,
-    volumes: Vec<Named>,
-}
-
-#[derive(Debug, Deserialize, PartialEq)]
-struct Named {
-    name: String,
-}
-
-#[derive(Deserialize)]
-struct List<T> {
-    items: Vec<T>,
-}
-
-pub struct Workloads<'a> {
+struct Round<'a> {
     server: &'a Server,
-    counts: Counts,
-    template: Value,
-    spec: Spec,
-    /// What each create of a stored Pod returned, by name. Every later read must agree.
-    stored: RefCell<HashMap<String, Pod>>,
+    pods: Pods,
+    samples: RefCell<Vec<(Metric, f64)>>,
 }
 
-impl<'a> Workloads<'a> {
-    pub fn new(server: &'a Server, counts: Counts) -> Result<Self> {
-        let template: Value = serde_json::from_str(POD)?;
-        Ok(Self { server, counts, spec: Spec::deserialize(&template["spec"])?, template, stored: RefCell::default() })
+/// Custom resources and the collector take no notice of a client's encoding, so they are measured only with JSON.
+pub async fn run(server: &Server, counts: Counts, encoding: Encoding) -> Result<Vec<(Metric, f64)>> {
+    let (api, Counts { pods: stored, gets, lists, dependents, writes, events }) = (&server.api, counts);
+    let round = Round { server, pods: Pods::in_new_namespace(api, "stored", encoding).await?, samples: <_>::default() };
+    let pods = &round.pods;
+    round.time(Work::Create, stored, async |index| pods.create(api, index, |_| {}).await).await?;
+    round.note(Metric::FullMemory, server.resident_bytes()? as f64);
+    round.time(Work::Get, gets, async |index| pods.get(api, index % stored).await).await?;
+    round.time(Work::List, lists, async |_| pods.list(api).await).await?;
+    round
+        .time(Work::Patch, writes.min(stored), async |index| pods.patch(api, index, "patched").await.map(drop))
+        .await?;
+    round.time(Work::Apply, writes.min(stored), async |index| pods.apply(api, index).await).await?;
+    round.record(Work::Event, &round.watch(events.min(stored)).await?);
+    if encoding == Encoding::Json {
+        round.record(Work::Collect, &round.collect(dependents).await?);
+        definitions::install_sites(server).await?;
+        round.time(Work::CreateCustom, writes, async |index| round.create_custom(index).await).await?;
     }
+    Ok(round.samples.take())
+}
 
-    pub async fn run(self) -> Result<Vec<(Work, Cost)>> {
-        for name in ["stored", "collected"] {
-            let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            self.server.api.create::<IgnoredAny>("/api/v1/namespaces", &namespace).await?;
+impl Round<'_> {
+    async fn time(&self, work: Work, count: NonZeroUsize, request: impl AsyncFn(usize) -> Result<()>) -> Result<()> {
+        let latencies = RefCell::new(Vec::new());
+        let timed = async |index| {
+            let started = Instant::now();
+            request(index).await.map(|()| latencies.borrow_mut().push(started.elapsed()))
+        };
+        self.record(work, &meter::measure(self.server, count.get(), concurrently(count, timed)).await?);
+        let mut latencies = latencies.take();
+        // Fewer have no such percentile.
+        if latencies.len() >= 100 {
+            latencies.sort();
+            self.note(Metric::Latency(work), latencies[latencies.len() * 99 / 100].as_secs_f64());
         }
-        definitions::install_sites(self.server).await?;
-        let Counts { pods, gets, lists, writes, .. } = self.counts;
-        Ok(vec![
-            (Work::Create, self.measure(pods, async |index| self.store(index).await).await?),
-            (Work::Get, self.measure(gets, async |index| self.get(index % pods).await).await?),
-            (Work::List, self.measure(lists, async |_| self.list().await).await?),
-            (Work::Collect, self.collect().await?),
-            (Work::Patch, self.measure(writes.min(pods), async |index| self.patch(index).await).await?),
-            (Work::Apply, self.measure(writes.min(pods), async |index| self.apply(index).await).await?),
-            (Work::CreateCustom, self.measure(writes, async |index| self.create_custom(index).await).await?),
-        ])
-    }
-
-    async fn measure(&self, count: NonZeroUsize, request: impl AsyncFn(usize) -> Result<()>) -> Result<Cost> {
-        meter::measure(self.server, count.get(), concurrently(count, request)).await
-    }
-
-    async fn store(&self, index: usize) -> Result<()> {
-        let pod = self.create(STORED_PODS, index, None).await?;
-        self.stored.borrow_mut().insert(pod_name(index), pod);
         Ok(())
     }
 
-    async fn create(&self, collection: &str, index: usize, owner: Option<&Value>) -> Result<Pod> {
-        let (name, mut sent) = (pod_name(index), self.template.clone());
-        sent["metadata"]["name"] = name.as_str().into();
-        if let Some(owner) = owner {
-            sent["metadata"]["ownerReferences"] = json!([owner]);
-        }
-        let pod: Pod = self.server.api.create(collection, &sent).await?;
-        ensure!(pod.metadata.name == name && pod.spec == self.spec, "creating {name} returned {pod:?}");
-        Ok(pod)
+    fn record(&self, work: Work, cost: &Cost) {
+        self.note(Metric::Cpu(work), cost.cpu_seconds_each());
+        self.note(Metric::Throughput(work), cost.per_second());
     }
 
-    async fn get(&self, index: usize) -> Result<()> {
-        let name = pod_name(index);
-        let pod: Pod = self.server.api.get(&format!("{STORED_PODS}/{name}")).await?;
-        ensure!(self.stored.borrow().get(&name) == Some(&pod), "getting {name} returned {pod:?}");
-        Ok(())
-    }
-
-    async fn list(&self) -> Result<()> {
-        let List::<Pod> { items } = self.server.api.get(STORED_PODS).await?;
-        let stored = self.stored.borrow();
-        ensure!(items.len() == stored.len(), "a list holds {} Pods, not {}", items.len(), stored.len());
-        ensure!(items.is_sorted_by(|a, b| a.metadata.name < b.metadata.name), "a list is unsorted or repeats a Pod");
-        let changed = items.iter().find(|&pod| stored.get(&pod.metadata.name) != Some(pod));
-        ensure!(changed.is_none(), "a list holds a Pod that is not as it was created: {changed:?}");
-        Ok(())
-    }
-
-    async fn patch(&self, index: usize) -> Result<()> {
-        let container = json!({"name": self.spec.containers[0].name, "image": "storefront:patched"});
-        let (path, patch) =
-            (format!("{STORED_PODS}/{}", pod_name(index)), json!({"spec": {"containers": [container]}}));
-        let pod: Value = self.server.api.patch(&path, "application/strategic-merge-patch+json", &patch).await?;
-        let is_patched = pod["spec"]["containers"][0]["image"] == container["image"];
-        ensure!(is_patched && Spec::deserialize(&pod["spec"])? == self.spec, "patching {path} returned {pod}");
-        Ok(())
-    }
-
-    /// It takes back the image that the patch changed.
-    async fn apply(&self, index: usize) -> Result<()> {
-        let (name, mut sent) = (pod_name(index), self.template.clone());
-        sent["metadata"]["name"] = name.as_str().into();
-        // A Pod's tolerations are one list, which admission has added to and an update may not shorten.
-        sent["spec"].as_object_mut().context("the Pod has no spec")?.remove("tolerations");
-        let path = format!("{STORED_PODS}/{name}?fieldManager=applier&force=true");
-        let pod: Value = self.server.api.patch(&path, "application/apply-patch+yaml", &sent).await?;
-        let is_owner = pod["metadata"]["managedFields"][0]["manager"] == "applier";
-        let is_applied = pod["spec"]["containers"][0]["image"] == sent["spec"]["containers"][0]["image"];
-        ensure!(is_owner && is_applied, "applying {name} returned {pod}");
-        Ok(())
+    fn note(&self, metric: Metric, sample: f64) {
+        self.samples.borrow_mut().push((metric, sample));
     }
 
     async fn create_custom(&self, index: usize) -> Result<()> {
@@ -198,24 +136,48 @@ impl<'a> Workloads<'a> {
         Ok(())
     }
 
-    async fn collect(&self) -> Result<Cost> {
-        let (api, dependents) = (&self.server.api, self.counts.dependents);
+    /// What the watchers add to the cost of the same writes, for each event that one of them gets.
+    async fn watch(&self, changes: NonZeroUsize) -> Result<Cost> {
+        let (Self { server, pods, .. }, written) = (self, RefCell::new(Vec::new()));
+        let change = async |index, image| pods.patch(&server.api, index, image).await;
+        let unwatched = concurrently(changes, async |index| change(index, "unwatched").await.map(drop));
+        let baseline = meter::measure(server, changes.get(), unwatched).await?;
+
+        let path = format!("{}?watch=true&resourceVersion={}", pods.path, pods.present(&server.api).await?);
+        let (mut clients, mut watchers) = (Vec::new(), Vec::new());
+        for _ in 0..WATCHERS {
+            let client = server.connect()?;
+            watchers.push(Watcher::open(&client, &path, pods.encoding).await?);
+            clients.push(client);
+        }
+        let watched = concurrently(changes, async |index| {
+            change(index, "watched").await.map(|pod| written.borrow_mut().push(pod))
+        });
+        let cost = meter::measure(server, changes.get(), deliver(&mut watchers, changes.get(), watched)).await?;
+        watchers[0].check(written.take())?;
+        ensure!(watchers.iter().all(|other| other.frames == watchers[0].frames), "two watchers saw different events");
+        Ok(cost.beyond(&baseline, changes.get() * WATCHERS))
+    }
+
+    async fn collect(&self, count: NonZeroUsize) -> Result<Cost> {
+        let api = &self.server.api;
+        let dependents = Pods::in_new_namespace(api, "collected", Encoding::Json).await?;
         let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "owner"}});
         let owner: Value = api.create(OWNERS, &owner).await?;
         let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]});
-        concurrently(dependents, async |index| self.create(DEPENDENT_PODS, index, Some(&owner)).await.map(drop))
-            .await?;
+        let own = |pod: &mut Value| pod["metadata"]["ownerReferences"] = json!([owner]);
+        concurrently(count, async |index| dependents.create(api, index, own).await).await?;
 
         // A watch would add an event for each deletion to the cost; a page of one is asked for a few hundred times.
-        let first_page = format!("{DEPENDENT_PODS}?limit=1");
+        let first_page = format!("{}?limit=1", dependents.path);
         let none_left = async || Ok(api.get::<List<IgnoredAny>>(&first_page).await?.items.is_empty());
         ensure!(!none_left().await?, "the dependents went before their owner");
-        let cost = meter::measure(self.server, dependents.get(), async {
+        let cost = meter::measure(self.server, count.get(), async {
             api.delete(&format!("{OWNERS}/owner?propagationPolicy=Background")).await?;
             wait::until("the dependents are collected", COLLECTION_LIMIT, &none_left).await
         })
         .await?;
-        self.list().await.context("the collection touched Pods that have no owner")?;
+        self.pods.list(api).await.context("the collection touched Pods that have no owner")?;
         Ok(cost)
     }
 }

@@ -12,6 +12,10 @@ pub struct ClusterFlags {
     #[arg(short = 'f', long = "filename", value_name = "PATH")]
     filenames: Vec<PathBuf>,
 
+    /// Start with the objects in a file from `coracle snapshot save`. The store must hold nothing
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
+
     /// The controllers to run: * for all, NAME to add one, -NAME to leave one out. The names are
     /// kube-controller-manager's, or deletion for all that finish deletions, and a wrong one lists them
     #[arg(long, default_value = "*", value_name = "LIST", allow_hyphen_values = true)]
@@ -67,6 +71,17 @@ pub struct ClusterFlags {
     /// The audiences that a token must have one of [default: the issuer]
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     api_audiences: Vec<String>,
+
+    #[command(flatten)]
+    audit: crate::audit::AuditFlags,
+
+    /// How many requests that change nothing are served at once. 0 is no limit [default: 2000]
+    #[arg(long, value_name = "COUNT")]
+    max_requests_inflight: Option<usize>,
+
+    /// How many requests that may change something are served at once. 0 is no limit [default: 5000]
+    #[arg(long, value_name = "COUNT")]
+    max_mutating_requests_inflight: Option<usize>,
 }
 
 impl ClusterFlags {
@@ -91,6 +106,9 @@ impl ClusterFlags {
                 options.service_ranges.with_node_ports(range).context("--service-node-port-range")?;
         }
         options.event_ttl = self.event_ttl.unwrap_or(options.event_ttl);
+        let limit = |count| if count == 0 { usize::MAX } else { count };
+        options.limits.reads = self.max_requests_inflight.map_or(options.limits.reads, limit);
+        options.limits.writes = self.max_mutating_requests_inflight.map_or(options.limits.writes, limit);
         let authentication = &mut options.authentication;
         (authentication.anonymous, authentication.audiences) = (self.anonymous_auth, self.api_audiences);
         authentication.bootstrap_tokens = self.enable_bootstrap_token_auth;
@@ -101,6 +119,7 @@ impl ClusterFlags {
             let content = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
             authentication.set_token_file(&content).with_context(|| format!("cannot use {path:?}"))?;
         }
+        options.snapshot = self.snapshot.as_deref().map(crate::snapshot::load).transpose()?;
         for path in &self.filenames {
             match path.to_str() {
                 Some("-") => options.manifests.add("standard input", std::io::stdin())?,
@@ -110,6 +129,7 @@ impl ClusterFlags {
                 _ => options.manifests.add_path(path)?,
             }
         }
+        options.audit = self.audit.open()?;
         Ok(options)
     }
 }

@@ -8,6 +8,8 @@ use crate::Error;
 
 const MAX_OPERATIONS: usize = 10_000;
 const MAX_COPIED_BYTES: usize = 3 << 20;
+/// Adding or removing a list's item moves all that follow it, which 10,000 operations could keep up for many seconds.
+const MAX_SHIFTED_ITEMS: usize = 50_000_000;
 
 pub(crate) fn apply(mut object: Value, patch: &Value) -> Result<Value, Error> {
     let steps = patch.as_array().filter(|steps| steps.iter().all(Value::is_object));
@@ -18,7 +20,7 @@ pub(crate) fn apply(mut object: Value, patch: &Value) -> Result<Value, Error> {
             "The allowed maximum operations in a JSON patch is {MAX_OPERATIONS}, got {count}"
         )));
     }
-    let mut copied = 0;
+    let (mut copied, mut shifted) = (0, 0);
     for (index, step) in steps.iter().enumerate() {
         let failed =
             |cause: &dyn std::fmt::Display| Error::Inapplicable(format!("JSON patch operation {index}: {cause}"));
@@ -40,6 +42,12 @@ pub(crate) fn apply(mut object: Value, patch: &Value) -> Result<Value, Error> {
         if placed.is_some_and(|value| operation.path().count() + depth(value) > MAX_DEPTH) {
             return Err(failed(&format_args!("the result would exceed the max depth of {MAX_DEPTH}")));
         }
+        shifted += items_shifted_by(&operation, &object);
+        if shifted > MAX_SHIFTED_ITEMS {
+            return Err(Error::TooLarge(format!(
+                "a JSON patch may shift at most {MAX_SHIFTED_ITEMS} list items; replace the list instead"
+            )));
+        }
         if is_vacant_field(&object, operation.path().as_str()) {
             // Kubernetes departs from the RFC: an absent field tests equal to null, and can be replaced.
             match operation {
@@ -54,6 +62,20 @@ pub(crate) fn apply(mut object: Value, patch: &Value) -> Result<Value, Error> {
             .map_err(|error| failed(&format_args!("{} at {:?}", error.kind, error.path.as_str())))?;
     }
     Ok(object)
+}
+
+fn items_shifted_by(operation: &PatchOperation, object: &Value) -> usize {
+    let after = |path: &str| {
+        let (list, index) = path.rsplit_once('/')?;
+        let index: usize = index.parse().ok()?;
+        object.pointer(list)?.as_array()?.len().checked_sub(index)
+    };
+    let source = match operation {
+        PatchOperation::Replace(_) | PatchOperation::Test(_) => return 0,
+        PatchOperation::Move(moved) => after(moved.from.as_str()),
+        _ => None,
+    };
+    source.unwrap_or(0) + after(operation.path().as_str()).unwrap_or(0)
 }
 
 /// Kubernetes takes a missing value as null, and a negative index as counting from the end of its list.

@@ -26,6 +26,11 @@ enum Test {
 }
 
 impl LabelSelector {
+    /// How many requirements it has.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// Whether it selects everything.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

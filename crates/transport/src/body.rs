@@ -42,15 +42,25 @@ impl Body {
 
     /// Reads it all, or returns `None` as soon as it exceeds `limit` bytes.
     pub async fn read(&mut self, limit: usize) -> Result<Option<Bytes>, BoxError> {
-        let (mut chunks, mut length) = (Vec::new(), 0);
+        self.read_while(|length| length <= limit).await
+    }
+
+    /// Reads it all, or returns `None` as soon as `allows` refuses the length so far.
+    pub async fn read_while(&mut self, mut allows: impl FnMut(usize) -> bool) -> Result<Option<Bytes>, BoxError> {
+        // Chunks are joined as they come, since each, however small, keeps a whole buffer of its connection alive.
+        let (mut only, mut joined) = (Bytes::new(), Vec::new());
         while let Some(chunk) = self.chunk().await? {
-            length += chunk.len();
-            if length > limit {
+            if !allows(only.len() + joined.len() + chunk.len()) {
                 return Ok(None);
             }
-            chunks.push(chunk);
+            if only.is_empty() && joined.is_empty() {
+                only = chunk;
+            } else if !chunk.is_empty() {
+                joined.extend_from_slice(&std::mem::take(&mut only));
+                joined.extend_from_slice(&chunk);
+            }
         }
-        Ok(Some(if chunks.len() == 1 { chunks.remove(0) } else { chunks.concat().into() }))
+        Ok(Some(if joined.is_empty() { only } else { joined.into() }))
     }
 
     /// A copy, unless it is a stream.

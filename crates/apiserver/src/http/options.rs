@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use coracle_schema::{
     Message,
-    selector::{FieldSelector, FieldTerm},
+    selector::{FieldSelector, FieldTerm, LabelSelector},
 };
 use coracle_store::Revision;
 use serde_json::{Value, json};
@@ -21,6 +21,7 @@ use crate::{
     error::{ApiError, Result},
     fields::{self, MAX_MANAGER_BYTES},
     kinds::Part,
+    limits::MAX_SELECTOR_TERMS,
     object::Json,
     validation::Problems,
     verbs::{
@@ -36,8 +37,13 @@ fn verdict(kind: &str, problems: &Problems) -> Result<()> {
 
 /// `name` is the one in the path, as in the old `/watch/` routes.
 pub(super) fn selection(query: &Query, resource: &Resource, namespace: &str, name: &str) -> Result<Selection> {
-    let labels = query.text("labelSelector").parse().map_err(ApiError::bad_request)?;
+    let labels: LabelSelector = query.text("labelSelector").parse().map_err(ApiError::bad_request)?;
     let fields: FieldSelector = query.text("fieldSelector").parse().map_err(ApiError::bad_request)?;
+    if labels.len().max(fields.terms().len()) > MAX_SELECTOR_TERMS {
+        return Err(ApiError::bad_request(format_args!(
+            "a selector may have at most {MAX_SELECTOR_TERMS} requirements"
+        )));
+    }
     let repeats_name = |term: &FieldTerm| term.field == "metadata.name" && term.equal && term.value == name;
     if !name.is_empty() && !fields.terms().is_empty() && !fields.terms().iter().any(repeats_name) {
         return Err(ApiError::bad_request("fieldSelector metadata.name doesn't match requested name"));

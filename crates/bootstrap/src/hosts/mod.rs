@@ -18,6 +18,7 @@ mod feed;
 mod grpc;
 mod journal;
 mod records;
+mod seats;
 mod service;
 mod wire;
 

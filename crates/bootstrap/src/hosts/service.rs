@@ -16,11 +16,13 @@ use super::{
     feed::{self, ControlPlane, Feed, Slice},
     grpc::{self, Status},
     journal::Journal,
+    seats::{Seat, Seats},
     wire,
 };
 use crate::{
     Refusal,
     membership::{Member, Membership},
+    server::Attempts,
 };
 
 const MAX_REQUEST_BYTES: usize = 1024;
@@ -30,6 +32,8 @@ const NO_SUCH_METHOD: Status = Status(grpc::UNIMPLEMENTED, "only Hosts/Watch is 
 const NO_CERTIFICATE: Status = Status(grpc::UNAUTHENTICATED, "a joined node's unexpired certificate is required");
 const NOT_A_MEMBER: Status = Status(grpc::PERMISSION_DENIED, "this certificate is not a node's current identity");
 const MALFORMED: Status = Status(grpc::INVALID_ARGUMENT, "send one uncompressed WatchRequest");
+const TOO_MANY: Status = Status(grpc::RESOURCE_EXHAUSTED, "this node has too many streams open; close some");
+const BARRED: Status = Status(grpc::RESOURCE_EXHAUSTED, "too many attempts from this address have failed");
 const NO_CLUSTER: Status = Status(grpc::UNAVAILABLE, "the server cannot read the cluster just now");
 const STOPPING: Status = Status(grpc::UNAVAILABLE, "the server is stopping");
 
@@ -39,6 +43,7 @@ pub(crate) struct HostService {
     membership: Membership,
     slices: Informer<Slice>,
     journal: watch::Receiver<Option<Journal>>,
+    seats: Seats,
     shutdown: CancellationToken,
     _feed: Arc<AbortOnDropHandle<()>>,
 }
@@ -48,7 +53,14 @@ impl HostService {
         let slices = feed::api_server_slices(membership.informers());
         let (published, journal) = watch::channel(None);
         let feed = tokio::spawn(Feed::new(&control_plane, membership.nodes().clone(), slices.clone()).run(published));
-        Self { membership, slices, journal, shutdown, _feed: Arc::new(AbortOnDropHandle::new(feed)) }
+        Self {
+            membership,
+            slices,
+            journal,
+            seats: Seats::default(),
+            shutdown,
+            _feed: Arc::new(AbortOnDropHandle::new(feed)),
+        }
     }
 
     /// Waits until streams can be served. It fails if the API server refuses a list.
@@ -58,20 +70,28 @@ impl HostService {
         Ok(())
     }
 
-    pub(crate) async fn answer(&self, peer: &Peer, request: Request<Body>) -> Response<Body> {
-        match self.open(peer, request).await {
+    pub(crate) async fn answer(&self, peer: &Peer, request: Request<Body>, attempts: Attempts<'_>) -> Response<Body> {
+        match self.open(peer, request, attempts).await {
             Ok(reader) => grpc::response(reader.into_body()),
-            Err(status) => status.response(),
+            Err(status) => {
+                if matches!(status.0, grpc::UNAUTHENTICATED | grpc::PERMISSION_DENIED | grpc::INVALID_ARGUMENT) {
+                    attempts.count_failure();
+                }
+                status.response()
+            }
         }
     }
 
-    async fn open(&self, peer: &Peer, request: Request<Body>) -> Result<Reader, Status> {
+    async fn open(&self, peer: &Peer, request: Request<Body>, attempts: Attempts<'_>) -> Result<Reader, Status> {
         let (head, mut body) = request.into_parts();
         if head.method != Method::POST || head.uri.path() != wire::WATCH_PATH {
             return Err(NO_SUCH_METHOD);
         }
         // Read first: an answer that leaves it unread resets the stream, which can overtake the status.
         let body = timeout(REQUEST_TIMEOUT, body.read(MAX_REQUEST_BYTES)).await;
+        if attempts.are_barred() {
+            return Err(BARRED);
+        }
         let client = head.extensions.get::<SocketAddr>().copied();
         let member = self.membership.check_cached(peer).await.map_err(|refusal| {
             tracing::warn!(client = client.map(tracing::field::display), "refused host records: {refusal}");
@@ -81,11 +101,15 @@ impl HostService {
         let mut body = body.into();
         let request = grpc::unframe::<wire::WatchRequest>(&mut body, MAX_REQUEST_BYTES).ok().flatten();
         let cursor = request.filter(|_| body.is_empty()).ok_or(MALFORMED)?.cursor;
+        let seat = self.seats.take(&member.node).ok_or(TOO_MANY).inspect_err(|_| {
+            tracing::warn!(node = %member.node, "refused host records: it has too many streams open");
+            attempts.count_failure();
+        })?;
         // Without its caches, the server would not notice a revocation.
         timeout(REQUEST_TIMEOUT, self.synced()).await.ok().and_then(Result::ok).ok_or(NO_CLUSTER)?;
         tracing::info!(node = %member.node, client = client.map(tracing::field::display), "streaming host records");
         let position = self.journal.borrow().as_ref().and_then(|journal| journal.position_of(&cursor));
-        Ok(Reader { journal: self.journal.clone(), position, end: Box::pin(self.clone().end_for(member)) })
+        Ok(Reader { journal: self.journal.clone(), position, end: Box::pin(self.clone().end_for(member)), _seat: seat })
     }
 
     async fn end_for(self, member: Member) -> Status {
@@ -112,6 +136,7 @@ struct Reader {
     journal: watch::Receiver<Option<Journal>>,
     position: Option<u64>,
     end: BoxFuture<'static, Status>,
+    _seat: Seat,
 }
 
 impl Reader {
@@ -127,7 +152,7 @@ impl Reader {
     }
 
     async fn next(&mut self) -> Result<Bytes, Status> {
-        let Self { journal, position, end } = self;
+        let Self { journal, position, end, .. } = self;
         let update = async {
             loop {
                 let next = journal.borrow_and_update().as_ref().and_then(|journal| journal.after(*position));

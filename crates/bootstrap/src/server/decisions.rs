@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderValue, Request, Response, header::CONTENT_TYPE};
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::{
-    failures::Failures,
+    failures::{Attempts, Failures},
     identity::{Accepted, Proven, Verifiers},
     issuer::{Issued, Issuer},
     rejection::Rejection,
@@ -54,6 +54,11 @@ impl Decider {
         Self { verifiers, issuer, membership, clock, places, turns, of_strangers, of_certificate_holders }
     }
 
+    pub(super) fn attempts(&self, peer: &Peer, address: SocketAddr) -> Attempts<'_> {
+        let failures = if matches!(peer, Peer::Trusted(_)) { &self.of_certificate_holders } else { &self.of_strangers };
+        Attempts { failures, clock: &self.clock, client: address.ip() }
+    }
+
     /// Decides in a task of its own, so that a client which hangs up escapes neither the limits nor the log.
     pub(super) async fn answer(
         self: Arc<Self>,
@@ -66,11 +71,8 @@ impl Decider {
     }
 
     async fn decide(&self, asking: &Asking, address: SocketAddr, request: Request<Body>) -> Response<Body> {
-        let failures = match asking {
-            Asking::Renewal(Peer::Trusted(_)) => &self.of_certificate_holders,
-            _ => &self.of_strangers,
-        };
-        let check_limit = || match failures.bars(address.ip(), self.clock.now()) {
+        let attempts = self.attempts(if let Asking::Renewal(peer) = asking { peer } else { &Peer::Anonymous }, address);
+        let check_limit = || match attempts.are_barred() {
             true => Err(Rejection::Barred),
             false => Ok(()),
         };
@@ -99,7 +101,7 @@ impl Decider {
             }
             Err(rejection) => {
                 if rejection.is_failed_attempt() {
-                    failures.count(address.ip(), self.clock.now());
+                    attempts.count_failure();
                 }
                 rejection.response()
             }

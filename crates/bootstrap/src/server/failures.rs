@@ -8,6 +8,8 @@ use std::{
 
 use parking_lot::Mutex;
 
+use crate::Clock;
+
 const BURST: u32 = 30;
 /// After the burst, one more failure is allowed this often.
 pub(super) const INTERVAL_SECONDS: u32 = 2;
@@ -60,6 +62,24 @@ impl Failures {
             ip @ IpAddr::V4(_) => ip,
         };
         self.hasher.hash_one(network) as usize % SLOTS
+    }
+}
+
+/// The attempts of one client.
+#[derive(Clone, Copy)]
+pub(crate) struct Attempts<'a> {
+    pub(super) failures: &'a Failures,
+    pub(super) clock: &'a Clock,
+    pub(super) client: IpAddr,
+}
+
+impl Attempts<'_> {
+    pub(crate) fn are_barred(self) -> bool {
+        self.failures.bars(self.client, self.clock.now())
+    }
+
+    pub(crate) fn count_failure(self) {
+        self.failures.count(self.client, self.clock.now());
     }
 }
 

@@ -21,6 +21,7 @@ use coracle_client::Client;
 use coracle_pki::{Authority, Holder, PrivateKey};
 use coracle_transport::{BoxError, Identity, Peer, ServerTls};
 use decisions::Decider;
+pub(crate) use failures::Attempts;
 use identity::Verifiers;
 use issuer::{Issuer, MAX_LIFETIME};
 pub use options::Options;

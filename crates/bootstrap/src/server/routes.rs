@@ -1,7 +1,10 @@
 use std::{net::SocketAddr, sync::Arc};
 
-use coracle_transport::{Body, Peer};
-use http::{HeaderValue, Request, Response, StatusCode, header::ALLOW};
+use coracle_transport::{Body, Connection, Peer};
+use http::{
+    HeaderValue, Request, Response, StatusCode,
+    header::{ALLOW, RETRY_AFTER},
+};
 
 use super::{
     decisions::{Asking, Decider},
@@ -21,12 +24,19 @@ pub(super) struct Routes {
 
 impl Routes {
     pub(super) async fn answer(&self, peer: Peer, request: Request<Body>) -> Response<Body> {
-        if is_grpc(&request) {
-            return self.hosts.answer(&peer, request).await;
-        }
         let Some(&client) = request.extensions().get::<SocketAddr>() else {
             return bare(StatusCode::INTERNAL_SERVER_ERROR);
         };
+        let is_spare = request.extensions().get().is_some_and(Connection::is_spare);
+        if is_spare && !matches!(request.uri().path(), "/healthz" | "/readyz" | RENEW_PATH) {
+            let mut response = bare(StatusCode::TOO_MANY_REQUESTS);
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+            return response;
+        }
+        if is_grpc(&request) {
+            let attempts = self.decider.attempts(&peer, client);
+            return self.hosts.answer(&peer, request, attempts).await;
+        }
         match (request.method().as_str(), request.uri().path()) {
             ("POST", JOIN_PATH) => self.decider.clone().answer(Asking::Join, client, request).await,
             ("POST", RENEW_PATH) => self.decider.clone().answer(Asking::Renewal(peer), client, request).await,

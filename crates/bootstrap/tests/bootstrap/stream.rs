@@ -236,3 +236,35 @@ async fn a_stalled_reader_holds_up_no_other_and_catches_up_with_a_snapshot() {
     assert!(backlog.len() < 30 && backlog.iter().any(|update| update.is_snapshot));
     assert_eq!(stalled.lines(), reading.lines());
 }
+
+#[tokio::test]
+async fn a_node_may_have_only_so_many_streams() {
+    let site = Site::start().await;
+    let pool = Kubelet::join(&site, "greedy").await.pool(&site.server);
+    let mut streams = Vec::new();
+    for _ in 0..16 {
+        streams.push(HostStream::open(&pool, "").await.unwrap());
+    }
+    let refusal = HostStream::open(&pool, "").await.unwrap_err();
+    assert!(matches!(&refusal, StreamError::Broken(cause) if cause.to_string().contains("too many streams")));
+    Listener::join(&site).await;
+    streams.pop();
+    let reopened = async {
+        while HostStream::open(&pool, "").await.is_err() {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    };
+    timeout(PATIENCE, reopened).await.unwrap();
+}
+
+#[tokio::test]
+async fn refused_streams_count_as_failed_attempts() {
+    let site = Site::start().await;
+    let pool = Kubelet::join(&site, "gone").await.pool(&site.server);
+    site.register("gone", true).await;
+    site.nodes().delete("gone").await.unwrap();
+    let barred = async {
+        while !HostStream::open(&pool, "").await.is_err_and(|error| error.to_string().contains("attempts")) {}
+    };
+    timeout(PATIENCE, barred).await.unwrap();
+}

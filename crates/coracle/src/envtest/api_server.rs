@@ -6,16 +6,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use coracle_cluster::{Authorization, Cluster, Options, Store};
 
 use super::{Arguments, Ending, certificates, etcd, features};
-use crate::flags::ClusterFlags;
+use crate::{flags::ClusterFlags, logging::LogFormat};
 
 const CONTROLLERS: &str = "CORACLE_CONTROLLERS";
 
 pub fn serve(arguments: &Arguments, ending: Ending) -> Result<ExitCode> {
+    let format = arguments.last("logging-format").map(|name| LogFormat::from_str(name, false));
+    format.unwrap_or(Ok(LogFormat::Text)).map_err(|_| anyhow!("--logging-format must be text or json"))?.choose();
     let options = options(arguments)?;
+    crate::raise_file_limit();
     crate::block_on(async {
         let mut ended = std::pin::pin!(ending.wait()?);
         let mut cluster = tokio::select! {
@@ -75,12 +78,21 @@ fn shared_options(arguments: &Arguments) -> Result<Options> {
         flags: ClusterFlags,
     }
     const LISTS: [&str; 3] = ["api-audiences", "disable-admission-plugins", "enable-admission-plugins"];
-    const SINGLE: [&str; 5] =
-        ["anonymous-auth", "enable-garbage-collector", "event-ttl", "service-node-port-range", "token-auth-file"];
+    const SINGLE: [&str; 7] = [
+        "anonymous-auth",
+        "enable-garbage-collector",
+        "event-ttl",
+        "max-mutating-requests-inflight",
+        "max-requests-inflight",
+        "service-node-port-range",
+        "token-auth-file",
+    ];
     const OTHER_DEFAULTS: [(&str, &str); 2] =
         [("enable-bootstrap-token-auth", "false"), ("service-cluster-ip-range", "10.0.0.0/24")];
+    const AUDIT: [&str; 5] =
+        ["audit-log-maxage", "audit-log-maxbackup", "audit-log-maxsize", "audit-log-path", "audit-policy-file"];
     let lists = LISTS.into_iter().flat_map(|name| arguments.list(name).map(move |item| (name, item)));
-    let single = SINGLE.into_iter().filter_map(|name| Some((name, arguments.last(name)?)));
+    let single = SINGLE.into_iter().chain(AUDIT).filter_map(|name| Some((name, arguments.last(name)?)));
     let defaulted = OTHER_DEFAULTS.map(|(name, default)| (name, arguments.last(name).unwrap_or(default)));
     let flags = lists.chain(single).chain(defaulted);
     let shared = Shared::try_parse_from(flags.map(|(name, value)| format!("--{name}={value}")));

@@ -17,6 +17,11 @@ pub const PROGRAM: Program = Program {
             "Whether callers may come without credentials [default: true, but never with AlwaysAllow]",
         ),
         ("api-audiences", "NAMES", "The audiences that a token must have one of [default: the issuers]"),
+        ("audit-log-maxage", "DAYS", "How many days old audit logs are kept [default: for ever]"),
+        ("audit-log-maxbackup", "COUNT", "How many old audit logs are kept. 0 is all [default: 10]"),
+        ("audit-log-maxsize", "MIB", "The size at which the audit log is set aside [default: 100]"),
+        ("audit-log-path", "PATH", "The file that records requests, or - for standard output"),
+        ("audit-policy-file", "PATH", "What is recorded [default: the metadata of all but health checks and scrapes]"),
         ("authorization-mode", "MODES", "Any of Node, RBAC, AlwaysAllow and AlwaysDeny [default: AlwaysAllow]"),
         ("bind-address", "IP", "The address to listen on [default: 127.0.0.1]"),
         ("cert-dir", "DIR", "Holds apiserver.crt and apiserver.key, which are made if both are absent"),
@@ -29,6 +34,9 @@ pub const PROGRAM: Program = Program {
         ("etcd-servers", "URL", "Where the etcd stand-in is, which knows the data folder"),
         ("event-ttl", "DURATION", "How long an Event is kept after its last change [default: 1h]"),
         ("feature-gates", "NAME=BOOL,…", "Only what Kubernetes 1.34 has by default, or what makes no difference here"),
+        ("max-mutating-requests-inflight", "COUNT", "Writes that are served at once, or 0 for any [default: 5000]"),
+        ("max-requests-inflight", "COUNT", "Reads that are served at once, or 0 for any [default: 2000]"),
+        ("logging-format", "FORMAT", "text or json [default: text]"),
         ("runtime-config", "API=BOOL,…", "Only stable versions on, and others off"),
         ("secure-port", "PORT", "The port to listen on [default: 6443]"),
         (
@@ -45,6 +53,8 @@ pub const PROGRAM: Program = Program {
         ("token-auth-file", "PATH", "Static bearer tokens, one on each line: token,user,uid,\"group,group\""),
     ],
     fixed: &[
+        ("audit-log-format", "json"),
+        ("audit-log-version", "audit.k8s.io/v1"),
         ("default-not-ready-toleration-seconds", "300"),
         ("default-unreachable-toleration-seconds", "300"),
         ("disable-http2-serving", "false"),
@@ -64,8 +74,8 @@ pub const PROGRAM: Program = Program {
     idle: "allow-metric-labels default-watch-cache-size delete-collection-workers disabled-metrics \
            etcd-count-metric-poll-period etcd-db-metric-poll-interval etcd-healthcheck-timeout \
            etcd-readycheck-timeout http2-max-streams-per-connection kubelet-preferred-address-types kubelet-timeout \
-           lease-reuse-duration-seconds livez-grace-period log-flush-frequency logging-format \
-           max-mutating-requests-inflight max-requests-inflight min-request-timeout request-timeout \
+           lease-reuse-duration-seconds livez-grace-period log-flush-frequency \
+           min-request-timeout request-timeout \
            show-hidden-metrics-for-version shutdown-delay-duration shutdown-watch-termination-grace-period \
            storage-initialization-timeout storage-media-type v vmodule watch-cache-sizes etcd-compaction-interval",
     idle_switches: "contention-profiling enable-priority-and-fairness permit-address-sharing profiling \

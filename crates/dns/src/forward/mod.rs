@@ -35,6 +35,7 @@ struct Known {
     cache: Cache,
     /// The questions under way, which everyone who has the same one waits for.
     flights: HashMap<Question, watch::Receiver<Outcome>>,
+    flights_by_domain: HashMap<Name, usize>,
 }
 
 pub(crate) enum Resolution {
@@ -83,9 +84,10 @@ impl Forwarder {
         if let Some(flight) = known.flights.get(question) {
             return Resolution::Pending(Flight(flight.clone()));
         }
-        let Some(route) = routes.route(&question.name).filter(|_| known.flights.len() < MAX_FLIGHTS).cloned() else {
+        let Some(route) = routes.route(&question.name).filter(|route| routes.has_room(&known, route)).cloned() else {
             return Resolution::Failed;
         };
+        *known.flights_by_domain.entry(route.domain.clone()).or_default() += 1;
         let ((landed, flight), question) = (watch::channel(None), question.clone());
         known.flights.insert(question.clone(), flight.clone());
         drop(known);
@@ -94,6 +96,7 @@ impl Forwarder {
             let mut known = routes.known.lock();
             outcome.iter().for_each(|answer| known.cache.put(&question, answer));
             known.flights.remove(&question);
+            known.flights_by_domain.entry(route.domain.clone()).and_modify(|flights| *flights -= 1);
             landed.send_replace(outcome);
         });
         Resolution::Pending(Flight(flight))
@@ -101,6 +104,12 @@ impl Forwarder {
 }
 
 impl Routes {
+    /// One route of several may have three quarters of what the others leave, so dead ones never take it all.
+    fn has_room(&self, known: &Known, route: &Route) -> bool {
+        let (free, own) = (MAX_FLIGHTS - known.flights.len(), known.flights_by_domain.get(&route.domain));
+        if self.by_domain.len() == 1 { free > 0 } else { own.copied().unwrap_or(0) < 3 * free }
+    }
+
     fn route(&self, name: &[u8]) -> Option<&Arc<Route>> {
         suffixes(name).find_map(|domain| self.by_domain.get(domain))
     }

@@ -17,7 +17,7 @@ const HEAD_START: Duration = Duration::from_secs(1);
 const DISGRACE: Duration = Duration::from_secs(30);
 
 pub(super) struct Route {
-    domain: Name,
+    pub(super) domain: Name,
     servers: Vec<Server>,
 }
 

@@ -117,3 +117,22 @@ fn options_that_cannot_work_are_refused() {
     let other = Server::bind(no_upstream()).unwrap();
     assert!(refusal(&|options| options.listen = other.address()).starts_with("cannot serve DNS on 127.0.0.1:"));
 }
+
+#[tokio::test]
+async fn a_dead_stub_domain_leaves_room_for_other_names() {
+    let (dead, good) = (Mock::raw(|_| Vec::new()).await, Mock::saying("192.0.2.1").await);
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("stubDomains"), json!({"corp.test": [dead.address]}).to_string()).unwrap();
+    let mut options = forwarding_to(&[good.address]);
+    options.config = Some(ConfigSource::Folder { path: folder.path().into(), period: Duration::from_secs(60) });
+    let (_cluster, dns) = serve(&[], options).await;
+    let client = dns.udp().await;
+    for number in 0..300 {
+        client.send(&query(&format!("n{number}.corp.test."), A).to_vec().unwrap()).await;
+        // An answer shows that what came before has left the socket's buffer.
+        if number % 20 == 0 {
+            dns.ask(API, A).await;
+        }
+    }
+    assert_eq!(dns.data("elsewhere.test.", A).await, ["192.0.2.1"]);
+}

@@ -1,15 +1,23 @@
 //! The health and metrics endpoints.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
 
 use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
 use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::{net::TcpListener, task::JoinSet, time::sleep};
+use hyper_util::rt::TokioIo;
+use tokio::{
+    net::TcpListener,
+    task::{AbortHandle, JoinSet},
+    time::{sleep, timeout},
+};
 
 use super::metrics::Metrics;
 
-const MAX_CONNECTIONS: usize = 256;
+/// Past this the oldest is closed, so that clients which say nothing cannot keep a probe out.
+const MAX_CONNECTIONS: usize = 64;
+/// For a connection's one request, and its response.
+const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_HEADER_BYTES: usize = 64 << 10;
 const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -25,11 +33,11 @@ pub(super) struct Probes {
 
 impl Probes {
     pub(super) async fn serve(self: Arc<Self>, listener: TcpListener) {
-        let mut connections = JoinSet::new();
+        let (mut connections, mut by_age) = (JoinSet::new(), VecDeque::<AbortHandle>::new());
         loop {
             let accepted = tokio::select! {
                 Some(_) = connections.join_next() => continue,
-                accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => accepted,
+                accepted = listener.accept() => accepted,
             };
             let Ok((socket, _)) = accepted.inspect_err(|error| tracing::warn!("cannot accept a probe: {error}")) else {
                 sleep(Duration::from_millis(100)).await;
@@ -38,8 +46,16 @@ impl Probes {
             let probes = self.clone();
             let service =
                 service_fn(move |request| std::future::ready(Ok::<_, Infallible>(probes.answer(request.uri().path()))));
-            connections
-                .spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(socket), service));
+            by_age.retain(|connection| !connection.is_finished());
+            if by_age.len() >= MAX_CONNECTIONS {
+                by_age.pop_front().inspect(|oldest| oldest.abort());
+            }
+            let mut http = http1::Builder::new();
+            http.keep_alive(false).max_buf_size(MAX_HEADER_BYTES);
+            by_age
+                .push_back(connections.spawn(timeout(PATIENCE, http.serve_connection(TokioIo::new(socket), service))));
+            // A request that has arrived is answered before a burst of others can push it out.
+            tokio::task::yield_now().await;
         }
     }
 

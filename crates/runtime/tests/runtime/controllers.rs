@@ -282,3 +282,18 @@ async fn a_task_that_fails_or_a_name_used_twice_stops_the_manager() {
     assert_eq!(outcome("broken").await, "broken failed: panicked: on purpose");
     assert_eq!(outcome("idle").await, "two controllers or tasks are named \"idle\"");
 }
+
+#[tokio::test]
+async fn silent_clients_do_not_keep_a_probe_out() {
+    let lab = Lab::new().await;
+    let mut manager = manager(&lab, lab.client.clone());
+    let address = serve_probes(&mut manager).await;
+    let _running = start(manager);
+    let mut silent = Vec::new();
+    for _ in 0..100 {
+        silent.push(tokio::net::TcpStream::connect(address).await.unwrap());
+    }
+    assert_eq!(probe(address, "/healthz").await, "200 ok");
+    soon(silent[0].readable()).await.unwrap();
+    assert_eq!(silent[0].try_read(&mut [0]).unwrap(), 0);
+}

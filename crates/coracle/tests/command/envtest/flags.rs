@@ -17,7 +17,7 @@ fn help_lists_what_envtest_looks_for() {
 fn what_it_cannot_do_is_named_in_an_error_that_reaches_the_log() {
     let plane = Plane::new();
     for (flags, expected) in [
-        ("--audit-log-path /tmp/audit --oidc-client-id=x", "not support --audit-log-path, --oidc-client-id;"),
+        ("--audit-webhook-mode batch --oidc-client-id=x", "not support --audit-webhook-mode, --oidc-client-id;"),
         ("--enable-logs-handler", "--enable-logs-handler=true (it is always false)"),
         ("--authorization-mode=Webhook,RBAC", "--authorization-mode=Webhook;"),
         ("--allow-privileged=false", "--allow-privileged=false"),
@@ -53,7 +53,7 @@ fn what_it_cannot_do_is_named_in_an_error_that_reaches_the_log() {
 #[tokio::test]
 async fn flags_are_read_as_go_reads_them_and_idle_ones_earn_a_warning() {
     let plane = Plane::new();
-    let flags = "--allow-privileged  --advertise-address 127.0.0.1 -v 4 --profiling --max_requests_inflight=9 \
+    let flags = "--allow-privileged  --advertise-address 127.0.0.1 -v 4 --profiling --min_request_timeout=9 \
         --service-cluster-ip-range=10.1.0.0/24 --service-cluster-ip-range 10.2.0.0/24 \
         --enable-admission-plugins=AlwaysPullImages --enable-admission-plugins=AlwaysAdmit, \
         --feature-gates=WatchList=false,AllAlpha=false --feature-gates=kube:WatchList=True,APIServerTracing=false \
@@ -65,7 +65,7 @@ async fn flags_are_read_as_go_reads_them_and_idle_ones_earn_a_warning() {
     let pod = serde_json::json!({"metadata": {"name": "a"}, "spec": {"containers": [{"name": "a", "image": "a:1"}]}});
     let pod = api(&admin, "pods", "default").await.create(&pod).await.unwrap();
     assert_eq!(pod["spec"]["containers"][0]["imagePullPolicy"], "Always");
-    let (log, idle) = (plane.log(), ["--v", "--profiling", "--max-requests-inflight", "APIServerTracing"]);
+    let (log, idle) = (plane.log(), ["--v", "--profiling", "--min-request-timeout", "APIServerTracing"]);
     assert!(
         log.lines().count() == 4 && idle.iter().all(|name| log.contains(&format!("{name} has no effect"))),
         "{log}"

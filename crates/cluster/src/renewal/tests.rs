@@ -1,6 +1,6 @@
 use std::fs;
 
-use coracle_client::{Client, Loader};
+use coracle_client::{Client, config::Loader};
 use coracle_pki::Authority;
 
 use super::*;

@@ -50,6 +50,28 @@ async fn events_of_an_earlier_run_expire() {
 }
 
 #[tokio::test]
+async fn expired_events_give_their_space_back() {
+    let directory = tempfile::tempdir().unwrap();
+    let folder = Some(Folder::lock(directory.path()).unwrap().without_syncs());
+    let length = || std::fs::metadata(directory.path().join("data.redb")).unwrap().len();
+    let api = Api::start_with(|options| options.folder = folder.clone()).await;
+    for n in 0..40 {
+        api.create(EVENTS, event(&format!("e{n}")).with(json!({"message": "x".repeat(100_000)}))).await;
+    }
+    drop(api);
+    let full = length();
+    assert!(full > 4_000_000);
+
+    let api = Api::start_with(|options| (options.folder, options.event_ttl) = (folder, Duration::from_millis(1))).await;
+    let shrinking = async {
+        while length() > full / 4 || !api.get(EVENTS).await.names().is_empty() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), shrinking).await.expect("the file kept its size");
+}
+
+#[tokio::test]
 async fn the_source_of_an_event_may_be_its_reporter() {
     let api = Api::start().await;
     api.create(EVENTS, event("kubelet")).await;

@@ -4,6 +4,8 @@ pub mod lab;
 
 use std::{collections::BTreeSet, fs};
 
+use coracle_cluster::{Cluster, EtcdOptions, Options, Store};
+use coracle_transport::{Body, ClientTls, Dialer, Pool, Trust};
 use futures_util::future::join_all;
 use lab::Etcd;
 use rustix::process::Signal;
@@ -160,7 +162,27 @@ async fn without_etcd_only_what_may_be_stale_is_served() {
 }
 
 #[tokio::test]
-async fn the_limits_of_etcd_are_named() {
+async fn those_who_wait_for_etcd_are_limited() {
+    let Some(etcd) = Etcd::start(&[]).await else { return };
+    let (home, mut options) = (folder(), Options::default());
+    (options.store, options.etcd) = (Store::Etcd, Some(EtcdOptions::new([&etcd.url])));
+    // Strangers have a quarter.
+    (options.folder, options.limits.queued) = (Some(home.path().into()), 8);
+    let cluster = Cluster::start(options).await.unwrap();
+    let stranger = Pool::new(Dialer::new(cluster.url().parse().unwrap(), ClientTls::new(Trust::Anyone, None).unwrap()));
+    let get = async |path| {
+        let request = hyper::Request::get(path).body(Body::default()).unwrap();
+        stranger.send(request).await.unwrap().status().as_u16()
+    };
+    etcd.signal(Signal::STOP);
+    eventually("it is not ready", async || get("/readyz").await == 500).await;
+    let mut codes = join_all([MAPS; 5].map(&get)).await;
+    codes.sort_unstable();
+    assert_eq!(codes, [429, 429, 429, 503, 503]);
+}
+
+#[tokio::test]
+async fn the_limits_of_etcd_are_named_and_a_full_one_can_be_read_and_emptied() {
     let Some(etcd) = Etcd::start(&["--max-request-bytes=300000", "--quota-backend-bytes=3000000"]).await else {
         return;
     };
@@ -175,7 +197,10 @@ async fn the_limits_of_etcd_are_named() {
     })
     .await;
     assert!(last.0 == 507 && last.1.to_string().contains("quota"), "{last:?}");
-    assert_eq!(replica.get(&format!("{MAPS}?limit=1")).await.0, 200);
+    let (code, page) = etcd.replica("later", &[]).get(&format!("{MAPS}?limit=1")).await;
+    assert_eq!(code, 200, "{page}");
+    let first = format!("{MAPS}/{}", page["items"][0]["metadata"]["name"].as_str().unwrap());
+    assert_eq!(replica.call("DELETE", &first, &Value::Null).await.0, 200);
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ use std::{
 
 use coracle_schema::time;
 use coracle_store::{Revision, Transaction};
+use http::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -24,15 +25,27 @@ const KEY: &str = "default/kubernetes";
 pub(crate) async fn start(server: &Arc<Server>) -> Result<()> {
     if let Some(address) = own_address(server).filter(|_| server.store.is_shared()) {
         let presence = Presence::new(address);
-        server.persist(|| presence.announce(server)).await?;
+        unless_full(server.persist(|| presence.announce(server)).await)?;
         *server.network.presence.lock().await = Some(presence);
         tokio::spawn(server.stopping.clone().run_until_cancelled_owned(follow_replicas(server.clone())));
     }
     let since = server.store.revision();
-    tokio::try_join!(server.persist(|| ensure_ranges(server)), server.persist(|| ensure(server)))?;
+    let (ranges, service) = tokio::join!(server.persist(|| ensure_ranges(server)), server.persist(|| ensure(server)));
+    ranges.and(unless_full(service))?;
     let server = server.clone();
     tokio::spawn(async move { server.stopping.run_until_cancelled(restore_when_deleted(&server, since)).await });
     Ok(())
+}
+
+/// A server must start on a full store, even with outdated endpoints, or nobody could delete anything from it.
+fn unless_full(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(error) if error.code == StatusCode::INSUFFICIENT_STORAGE => {
+            tracing::warn!("cannot update the endpoints of the kubernetes Service: {error}");
+            Ok(())
+        }
+        outcome => outcome,
+    }
 }
 
 /// Takes this replica out of the endpoints for good, unless it is the last.

@@ -8,6 +8,7 @@ use coracle_fuzz::{
     values,
 };
 use coracle_patch::managed::{Error, Managers, Topology, Writer};
+use coracle_schema::FOLDED_FIELDS;
 use libfuzzer_sys::fuzz_target;
 use serde_json::{Value, json};
 
@@ -37,7 +38,7 @@ fuzz_target!(|input: &[u8]| {
 fn check(managers: Managers) -> Value {
     let (entries, folded) = (managers.clone().encode(), managers.encode_folded());
     for (index, entry) in folded.as_array().into_iter().flatten().enumerate() {
-        assert_eq!(entry[Managers::FOLDED], entries[index]["fieldsV1"].to_string());
+        assert_eq!(entry[FOLDED_FIELDS], entries[index]["fieldsV1"].to_string());
     }
     assert_eq!(Managers::decode(folded).unwrap().encode(), entries);
     assert_storable(&json!({"metadata": {"managedFields": entries}}));

@@ -67,9 +67,6 @@ async fn what_admission_adds_has_no_owner_and_what_it_damages_is_restored() {
     let created = reply.expect(201);
     assert_has(&created, json!({"data": {"added": "1"}, "metadata": {"managedFields": [{"fieldsType": "FieldsV1"}]}}));
     assert_eq!(owners(&created), json!({"ada": {"f:data": {"f:x": {}}}}));
-    assert_has(
-        &hook.heard()[0]["request"]["object"]["metadata"]["managedFields"][0],
-        json!({"fieldsV1": {"f:data": {}}}),
-    );
+    assert_has(&hook.heard()[0]["object"]["metadata"]["managedFields"][0], json!({"fieldsV1": {"f:data": {}}}));
     assert!(reply.warnings()[0].ends_with("missing fieldsType in managed fields entry 0"), "{:?}", reply.warnings());
 }

@@ -87,6 +87,10 @@ impl Walk {
             (Shape::Message(union), _) if union.is_union() => {
                 let variant = union.variant_for(value).ok_or_else(|| mismatch(shape, value, path))?;
                 self.value(&variant.shape, value, path)?;
+                // With an empty list, Go finds none of the union's fields set.
+                if value.as_array().is_some_and(Vec::is_empty) {
+                    *value = Value::Null;
+                }
             }
             (Shape::Message(message), Value::Object(object)) => self.message(message, object, path)?,
             _ => return Err(mismatch(shape, value, path)),

@@ -205,7 +205,8 @@ impl fmt::Display for Quantity {
         if self.notation == Notation::Binary
             && let Ok(exponent) = u32::try_from(self.exponent)
             && let Some(whole) = digits.parse::<u64>().ok().and_then(|n| n.checked_mul(10u64.checked_pow(exponent)?))
-            && whole >= 1024
+            // Anything larger would be capped when it is read again.
+            && (1024..=i64::MAX as u64).contains(&whole)
         {
             let power = whole.trailing_zeros() / 10;
             return write!(f, "{sign}{}{}", whole >> (power * 10), BINARY_SUFFIXES[power as usize]);

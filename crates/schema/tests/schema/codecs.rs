@@ -59,6 +59,13 @@ fn protobuf_invents_and_loses_nothing() {
 }
 
 #[test]
+fn an_empty_list_in_a_union_is_unset() {
+    let sent = normalized(definition(json!({"items": [], "dependencies": {"a": []}})));
+    assert_eq!(sent["spec"]["versions"][0]["schema"]["openAPIV3Schema"], json!({"dependencies": {"a": null}}));
+    assert_eq!(protobuf::decode(&protobuf::encode(shape(&sent), &sent), shape(&sent)), Ok(sent));
+}
+
+#[test]
 fn the_earliest_times_are_stored_as_they_will_be_read() {
     let stored = |field: &str, time: &str| {
         let mut event = json!({"apiVersion": "v1", "kind": "Event", field: time});

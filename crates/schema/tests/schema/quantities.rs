@@ -33,6 +33,7 @@ fn what_is_printed_at_the_limits_can_be_read() {
     for text in ["9e999999".into(), "0.01e1000000".into(), format!("{}.5", "9".repeat(127))] {
         assert_eq!(quantity(&quantity(&text).to_string()), quantity(&text), "{text}");
     }
+    assert_eq!((quantity("5Ei") + quantity("5Ei")).to_string(), "11529215046068469760");
     let refusal = "39139000e999999".parse::<Quantity>().unwrap_err();
     assert_eq!(refusal.to_string(), "a quantity must be less than 1e1000000");
 }

@@ -35,7 +35,7 @@ pub enum Failure {
     /// It was not sent, or was turned away with a 429.
     Refused(String),
     /// A 5xx.
-    Server(String),
+    Server(u16, String),
     Unanswered(String),
 }
 
@@ -136,7 +136,7 @@ impl Answer {
     fn sorted(self) -> Result<Self, Failure> {
         match self.code {
             429 => Err(Failure::Refused(self.to_string())),
-            500.. => Err(Failure::Server(self.to_string())),
+            500.. => Err(Failure::Server(self.code, self.to_string())),
             _ => Ok(self),
         }
     }
@@ -159,7 +159,7 @@ impl fmt::Display for Answer {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Refused(cause) | Self::Server(cause) | Self::Unanswered(cause)) = self;
+        let (Self::Refused(cause) | Self::Server(_, cause) | Self::Unanswered(cause)) = self;
         f.write_str(cause)
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::Changes;
-use crate::torture::history::{EventKind, Expiry, History, List, Outcome, Request, Revision, Time, Version, Watch};
+use crate::torture::history::{EventKind, Expiry, History, List, Outcome, Revision, Time, Version, Watch};
 
 pub fn check(history: &History, changes: &Changes) -> Result<()> {
     revisions_follow_time(history)?;
@@ -61,9 +61,7 @@ fn may_hide_deletion(key: &str, revision: Revision, list: &List, history: &Histo
         history.operations.iter().filter(|operation| operation.key == key && operation.is_unknown_write());
     !is_deleted_later
         && !history.watches.iter().any(covers)
-        && unknown.any(|operation| {
-            matches!(operation.request, Request::Delete { .. }) && operation.span.call <= list.span.end
-        })
+        && unknown.any(|operation| operation.request.is_delete() && operation.span.call <= list.span.end)
 }
 
 fn watch_is_whole(watch: &Watch, changes: &Changes) -> Result<()> {

@@ -5,13 +5,14 @@ mod disk;
 mod network;
 
 use std::{
+    cell::OnceCell,
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use coracle_transport::{ClientTls, Dialer, Identity, Trust};
 use http::Method;
 use serde_json::Value;
@@ -35,7 +36,7 @@ use crate::{
     wait::{self, PATIENCE},
 };
 
-pub const COMPACTION_INTERVAL: Duration = Duration::from_secs(1);
+const COMPACTION_INTERVAL: Duration = Duration::from_secs(1);
 const MEMBERS: usize = 3;
 const REPLICAS: usize = 2;
 
@@ -52,6 +53,8 @@ pub struct Cluster {
     /// Holds each replica's `--dir`.
     homes: PathBuf,
     folder: PathBuf,
+    /// From the first start of the first replica. They must be good at every replica, and after every restart.
+    credentials: OnceCell<ClientTls>,
 }
 
 /// Ports on a loopback address of the run's own. On 127.0.0.1, any connection could take one while its program is down.
@@ -88,6 +91,7 @@ impl Cluster {
             member_addresses: Vec::new(),
             homes: disk.as_ref().map_or(folder, |disk| &disk.path).into(),
             folder: folder.into(),
+            credentials: OnceCell::new(),
             disk,
         };
         let mut ports = Ports::new();
@@ -159,30 +163,33 @@ impl Cluster {
     /// All at once, so that the replicas wait for etcd and then race to set it up.
     pub async fn start(&self) -> Result<()> {
         self.daemons().try_for_each(Daemon::start)?;
-        wait::until("coracle writes its kubeconfig", PATIENCE, async || Ok(self.kubeconfig().exists())).await?;
+        let kubeconfig = self.homes.join("coracle-0/kubeconfig");
+        wait::until("coracle writes its kubeconfig", PATIENCE, async || Ok(kubeconfig.exists())).await?;
+        let Kubeconfig { authority, user, .. } = Kubeconfig::read(&kubeconfig)?;
+        let identity = Identity::from_pem(user.certificate.as_bytes(), user.key.as_bytes())?;
+        let tls = ClientTls::new(Trust::Authorities(authority.as_bytes()), Some(identity))?;
+        self.credentials.get_or_init(|| tls);
         self.recovered().await
     }
 
-    fn kubeconfig(&self) -> PathBuf {
-        self.homes.join("coracle-0/kubeconfig")
-    }
-
-    /// Has the first replica's credentials, which must be good at all of them.
     pub fn client(&self) -> Result<Client> {
         self.client_of("https", &self.entrances)
     }
 
+    /// Speaks to etcd's members, past the relays.
+    pub fn etcd_client(&self) -> Result<Client> {
+        self.client_of("http", &self.member_addresses)
+    }
+
     fn client_of(&self, scheme: &str, addresses: &[SocketAddr]) -> Result<Client> {
-        let Kubeconfig { authority, user, .. } = Kubeconfig::read(&self.kubeconfig())?;
-        let identity = Identity::from_pem(user.certificate.as_bytes(), user.key.as_bytes())?;
-        let tls = ClientTls::new(Trust::Authorities(authority.as_bytes()), Some(identity))?;
+        let tls = self.credentials.get().context("the cluster has not started")?;
         let urls = addresses.iter().map(|address| format!("{scheme}://{address}").parse());
         Ok(Client::new(urls.collect::<Result<Vec<_>, _>>()?.into_iter().map(|url| Dialer::new(url, tls.clone()))))
     }
 
     /// Waits until every member is healthy, and every replica is ready and up to date.
     pub async fn recovered(&self) -> Result<()> {
-        let (members, replicas) = (self.client_of("http", &self.member_addresses)?, self.client()?);
+        let (members, replicas) = (self.etcd_client()?, self.client()?);
         let checks = [(&members, "/health"), (&replicas, "/api/v1/namespaces/default"), (&replicas, "/readyz")];
         for (client, path) in checks {
             for server in 0..client.replicas() {

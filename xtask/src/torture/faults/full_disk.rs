@@ -55,7 +55,7 @@ async fn write_until_refused(client: &Client, disk: &Disk) -> Result<Vec<String>
         disk.fill()?;
         match client.send(0, Method::POST, COLLECTION, &filler()).await {
             Ok(answer) => acknowledged.push(metadata(&answer.expect(&[201])?, "name")?.to_owned()),
-            Err(Failure::Server(cause)) if cause.contains("space") || cause.contains("full") => {
+            Err(Failure::Server(_, cause)) if cause.contains("space") || cause.contains("full") => {
                 return Ok(acknowledged);
             }
             Err(failure) => bail!("a write to a full disk failed without naming the cause: {failure}"),

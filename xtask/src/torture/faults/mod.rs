@@ -1,5 +1,6 @@
 //! What is done to the cluster. Each fault undoes itself before it returns.
 
+mod compaction;
 mod deck;
 mod full_disk;
 mod quorum;
@@ -15,7 +16,7 @@ use tokio::time::{sleep, timeout};
 pub use self::deck::{Deck, Step};
 use super::{
     Store,
-    cluster::{COMPACTION_INTERVAL, Cluster, Daemon, Damage, Link},
+    cluster::{Cluster, Daemon, Damage, Link},
     round::Round,
 };
 
@@ -125,10 +126,7 @@ impl Fault {
                 damage(link, [Damage::Stall, Damage::StallReplies, Damage::BlackHole][rng.usize(..3)], length).await;
             }
             Self::LagStore => damage(link, Damage::Lag, length * 2).await,
-            Self::Strand => {
-                let length = COMPACTION_INTERVAL * 4;
-                tokio::join!(pause(&replicas[victim], length), damage(link, Damage::Cut, length)).0?;
-            }
+            Self::Strand => compaction::strand(round.cluster, victim).await?,
             Self::KillMember => restart(&members[victim], length).await?,
             Self::PauseMember => pause(&members[victim], length * 2).await?,
             Self::IsolateMember => {

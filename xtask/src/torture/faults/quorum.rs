@@ -50,7 +50,7 @@ pub async fn lose(round: &Round<'_>, rng: &mut Rng) -> Result<()> {
     ];
     let must_fail = async |replica, (method, path, body): &(Method, &str, Value)| {
         match client.send(replica, method.clone(), path, body).await {
-            Err(Failure::Server(_)) => round.tally.count("without quorum: failed promptly"),
+            Err(Failure::Server(..)) => round.tally.count("without quorum: failed promptly"),
             Err(failure) => bail!("without quorum, {method} {path} on replica {replica} got no 5xx: {failure}"),
             Ok(answer) => bail!("without quorum, {method} {path} on replica {replica} was served: {answer}"),
         }

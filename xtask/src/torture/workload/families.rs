@@ -32,9 +32,9 @@ pub struct Families<'a> {
     doomed: RefCell<Vec<String>>,
 }
 
-/// An owner, its child and grandchild, and a child that it shares with an owner who lives on. Some may be missing.
 struct Family {
     owner: String,
+    /// Its child and grandchild, which may not exist. It also has a child that it shares with an owner who lives on.
     descendants: [String; 2],
 }
 

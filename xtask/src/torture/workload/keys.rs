@@ -127,7 +127,8 @@ impl<'a> Keys<'a> {
                 409 => ("conflict", Outcome::Conflict),
                 _ => return Err(answer.unexpected().context(format!("{verb} {key}"))),
             },
-            Err(Failure::Refused(cause)) => ("refused", Outcome::Refused(cause)),
+            // Coracle promises that it wrote nothing when it gives these codes, and is held to that.
+            Err(Failure::Refused(cause) | Failure::Server(503 | 507, cause)) => ("refused", Outcome::Refused(cause)),
             Err(failure) => ("unknown", Outcome::Unknown(failure.to_string())),
         };
         if let Outcome::Done(version) = outcome {

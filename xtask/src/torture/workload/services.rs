@@ -73,7 +73,7 @@ impl Services {
                 ensure_distinct(&self.held.borrow())?;
                 Ok("created")
             }
-            Err(Failure::Server(cause)) if cause.contains("range is full") => Ok("full"),
+            Err(Failure::Server(_, cause)) if cause.contains("range is full") => Ok("full"),
             Err(Failure::Refused(_)) => Ok("failed"),
             Err(_) => {
                 self.doubtful.borrow_mut().push(name);

@@ -15,6 +15,7 @@ use crate::{
     definitions::{self, CustomVersion},
     discovery,
     error::{ApiError, Qualified, Result},
+    fields::folded,
     kinds::{self, Conversion, Rules, Traits},
     object::{Json, Object},
     stored::Stored,
@@ -187,7 +188,7 @@ impl Resource {
         object.set("apiVersion", api_version);
         if let Some(message) = self.message.and(Message::of_kind(api_version, &self.kind)) {
             let name = object.name().to_owned();
-            crate::fields::folded::unfold(&mut object);
+            folded::unfold(&mut object);
             message.normalize(&mut object).map_err(|error| ApiError::bad_request(format_args!("{name}: {error}")))?;
         }
         Ok(object)

@@ -2,6 +2,11 @@
 //!
 //! A request passes through who is asking, whether they may, admission, a plan and a commit. Built-in kinds and custom
 //! resources take the same path; `kinds/` holds what is particular to each. This crate knows no client or controller.
+//!
+//! This crate is for programs that want the API alone, behind a listener of their own. Most want `coracle-cluster`,
+//! which adds certificates, a port and the controllers.
+
+#![warn(unreachable_pub)]
 
 mod actions;
 mod admission;
@@ -22,6 +27,7 @@ mod metadata;
 mod object;
 mod observe;
 mod openapi;
+mod options;
 mod scale;
 pub mod snapshot;
 mod storage;
@@ -31,94 +37,26 @@ mod validation;
 mod verbs;
 mod webhook;
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, task::Poll, time::Duration};
+use std::sync::Arc;
 
-use ::http::{Request, Response};
 pub use admission::{AdmissionPlugins, UnknownPlugin};
 pub use auth::{Authentication, Authorization, Caller, InvalidTokenFile};
 use catalog::Catalog;
 use clock::Clock;
 use controls::Controls;
-use coracle_store::{EtcdOptions, Folder, HistoryLimits, OpenError, Revision, Store};
-use coracle_transport::Body;
-use futures_util::future::BoxFuture;
+use coracle_store::{Folder, OpenError, Revision, Store};
 pub use kinds::network::{InvalidRange, ServiceRanges};
 pub use limits::RequestLimits;
 pub use observe::audit::{AuditError, AuditLog, AuditOptions};
 pub use openapi::DescribedSchemas;
+pub use options::Options;
 use parking_lot::{Mutex, RwLock};
 use stored::Stored;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 pub use webhook::{InvalidRoute, ServiceRoute};
 
-/// How a server behaves.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The folder of the data file. Without one, nothing is kept.
-    pub folder: Option<Folder>,
-    /// The etcd that keeps the objects, in place of a data file. Any number of servers can share it.
-    ///
-    /// They need one key for tokens: [`Authentication::set_signing_key`], or `sa.key` in each one's folder.
-    pub etcd: Option<EtcdOptions>,
-    /// The address that discovery publishes.
-    pub address: Option<SocketAddr>,
-    /// Whether a propagation policy becomes a finalizer, for a garbage collector to act on.
-    pub garbage_collection: bool,
-    /// Whether the server keeps the status of each ResourceQuota, as a controller does in Kubernetes.
-    pub quota_status: bool,
-    /// The admission plugins that run.
-    pub admission: AdmissionPlugins,
-    /// How far back watches and paged lists can reach.
-    pub history: HistoryLimits,
-    /// How callers prove who they are.
-    pub authentication: Authentication,
-    /// What callers may do.
-    pub authorization: Authorization,
-    /// The addresses and ports that Services are given.
-    pub service_ranges: ServiceRanges,
-    /// Where the Services that webhooks name can be reached.
-    pub service_routes: Vec<ServiceRoute>,
-    /// How long an Event is kept after its last change.
-    pub event_ttl: Duration,
-    /// Where OpenAPI gets the descriptions of built-in kinds. Without it, they have none.
-    pub descriptions: Option<DescribedSchemas>,
-    /// Whether administrators can inject faults, read the record of requests and advance the clock.
-    pub test_controls: bool,
-    /// What the store is filled from before the server starts. One that holds data is refused.
-    pub snapshot: Option<snapshot::Snapshot>,
-    /// Where requests are recorded, if anywhere.
-    pub audit: Option<AuditLog>,
-    /// How much it takes on at once.
-    pub limits: RequestLimits,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (folder, address, admission, history, authentication, service_ranges, service_routes) = Default::default();
-        let (garbage_collection, event_ttl) = (true, Duration::from_secs(3600));
-        Self {
-            folder,
-            etcd: None,
-            address,
-            garbage_collection,
-            quota_status: true,
-            admission,
-            history,
-            authentication,
-            authorization: Authorization::default(),
-            service_ranges,
-            service_routes,
-            event_ttl,
-            descriptions: None,
-            test_controls: false,
-            snapshot: None,
-            audit: None,
-            limits: RequestLimits::default(),
-        }
-    }
-}
+pub use self::http::ApiService;
 
 /// Why a server did not start.
 #[derive(Debug, thiserror::Error)]
@@ -164,27 +102,7 @@ impl ApiServer {
     /// Opens the store and returns once the server can answer. It needs a Tokio runtime.
     pub async fn start(mut options: Options) -> Result<Self, StartError> {
         let folder = options.folder.take();
-        let snapshot = options.snapshot.take();
-        let store = match (&options.etcd, &folder) {
-            (Some(_), _) if options.test_controls => {
-                let cause = "test controls act on one process, and etcd is shared; use the memory or the file store";
-                return Err(StartError::Bootstrap(cause.into()));
-            }
-            (Some(etcd), _) => {
-                if let Some(snapshot) = snapshot {
-                    snapshot.restore_etcd(etcd).await?;
-                }
-                Store::etcd(etcd, options.history).await?
-            }
-            (None, Some(folder)) => {
-                snapshot.map(|snapshot| snapshot.restore_file(folder)).transpose()?;
-                Store::file(folder, options.history)?
-            }
-            (None, None) => match snapshot {
-                Some(snapshot) => snapshot.restore_memory(options.history)?,
-                None => Store::memory(options.history),
-            },
-        };
+        let store = open_store(&mut options, folder.as_ref()).await?;
         let running = Self::new(options, folder, store, Clock::default(), auth::State::default()).run().await?;
         auth::start(&running.0).await.map_err(cannot_start)?;
         Ok(running)
@@ -242,13 +160,13 @@ impl ApiServer {
 
     /// The service that answers `caller`.
     pub fn service(&self, caller: Caller) -> ApiService {
-        ApiService { server: self.0.clone(), caller: Arc::new(caller) }
+        ApiService::new(self.0.clone(), caller)
     }
 
     /// A function that makes the service for a caller, for a listener to keep.
     pub fn services(&self) -> impl Fn(Caller) -> ApiService + Clone + use<> {
         let server = self.0.clone();
-        move |caller| ApiService { server: server.clone(), caller: Arc::new(caller) }
+        move |caller| ApiService::new(server.clone(), caller)
     }
 
     /// The test controls, if [`Options::test_controls`] is on.
@@ -275,6 +193,31 @@ impl ApiServer {
     }
 }
 
+/// Opens the store that the options choose, after filling it from their snapshot, which it takes.
+async fn open_store(options: &mut Options, folder: Option<&Folder>) -> Result<Store<Stored>, StartError> {
+    let snapshot = options.snapshot.take();
+    Ok(match (&options.etcd, folder) {
+        (Some(_), _) if options.test_controls => {
+            let cause = "test controls act on one process, and etcd is shared; use the memory or the file store";
+            return Err(StartError::Bootstrap(cause.into()));
+        }
+        (Some(etcd), _) => {
+            if let Some(snapshot) = snapshot {
+                snapshot.restore_etcd(etcd).await?;
+            }
+            Store::etcd(etcd, options.history).await?
+        }
+        (None, Some(folder)) => {
+            snapshot.map(|snapshot| snapshot.restore_file(folder)).transpose()?;
+            Store::file(folder, options.history)?
+        }
+        (None, None) => match snapshot {
+            Some(snapshot) => snapshot.restore_memory(options.history)?,
+            None => Store::memory(options.history),
+        },
+    })
+}
+
 fn cannot_start(error: error::ApiError) -> StartError {
     StartError::Bootstrap(error.to_string())
 }
@@ -295,27 +238,5 @@ impl Server {
 
     fn catalog(&self) -> Arc<Catalog> {
         self.catalog.read().clone()
-    }
-}
-
-/// The API, as one caller sees it.
-#[derive(Clone)]
-pub struct ApiService {
-    server: Arc<Server>,
-    caller: Arc<Caller>,
-}
-
-impl tower::Service<Request<Body>> for ApiService {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
-
-    fn poll_ready(&mut self, _: &mut std::task::Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let Self { server, caller } = self.clone();
-        Box::pin(async move { Ok(http::answer(&server, &caller, request).await) })
     }
 }

@@ -3,6 +3,8 @@
 //! Joining is one REST request, in kOps's format. Its messages and its authenticators are here and nowhere else, so
 //! whatever can act as a joining node depends on this crate.
 
+#![warn(unreachable_pub)]
+
 mod clock;
 mod error;
 pub mod hosts;

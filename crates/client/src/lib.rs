@@ -21,6 +21,8 @@
 //!
 //! Informers and controllers are in `coracle-runtime`. Exec, attach and port-forward are not offered.
 
+#![warn(unreachable_pub)]
+
 mod api;
 pub mod call;
 mod client;

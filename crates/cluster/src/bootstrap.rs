@@ -7,7 +7,7 @@ use coracle_client::Client;
 use http::Uri;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{BootstrapOptions, Error, Options, credentials::Credentials};
+use crate::{BootstrapOptions, Error, Options, credentials::Credentials, sockets, tasks};
 
 /// A server that has published itself.
 pub(crate) struct Bootstrap {
@@ -52,7 +52,7 @@ impl Bootstrap {
     ) -> Result<Self, Error> {
         options.api_authority.get_or_insert_with(|| credentials.server_trust.clone());
         let server = Server::bind(client, credentials.authority.clone(), options).await.map_err(Error::new)?;
-        let address = crate::reachable(server.address());
+        let address = sockets::reachable(server.address());
         let serving = tokio::spawn(async {
             server.run(stopping).await;
             Ok(())
@@ -61,11 +61,11 @@ impl Bootstrap {
     }
 
     pub(crate) async fn failure(&mut self) -> Error {
-        crate::end_of("the bootstrap service", &mut self.serving).await
+        tasks::end_of("the bootstrap service", &mut self.serving).await
     }
 
     /// Waits for a server that has been told to stop, and so for its port to be free.
     pub(crate) async fn finish(self) {
-        crate::finish(self.serving).await;
+        tasks::finish(self.serving).await;
     }
 }

@@ -14,27 +14,34 @@
 //!
 //! For tests, [`testing`] adds users, waits, faults and forks.
 
+#![warn(unreachable_pub)]
+
 mod bootstrap;
 mod cluster_info;
 mod controller_metrics;
 mod controlling;
 mod credentials;
 mod dns;
+mod error;
 mod manifests;
 mod options;
+mod published;
 mod renewal;
 mod shared_keys;
+mod sockets;
+mod tasks;
 pub mod testing;
 
 use std::{
-    fmt, io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    path::{Path, PathBuf},
+    fmt,
+    net::SocketAddr,
+    path::Path,
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use bootstrap::Bootstrap;
+use controller_metrics::ControllerMetrics;
 use controlling::Controlling;
 pub use coracle_apiserver::snapshot::Snapshot;
 pub use coracle_apiserver::{
@@ -44,39 +51,26 @@ pub use coracle_apiserver::{
 use coracle_apiserver::{ApiServer, Caller};
 pub use coracle_bootstrap::Options as BootstrapOptions;
 use coracle_client::Client;
+use coracle_controllers::Controller;
 pub use coracle_controllers::{Selection as Controllers, UnknownController};
 pub use coracle_dns::{ConfigSource as DnsConfigSource, Options as DnsOptions, PodNames};
 use coracle_runtime::RunError;
 use coracle_store::Folder;
 pub use coracle_store::{EtcdOptions, HistoryLimits};
 pub use coracle_transport::ConnectionLimits;
+use coracle_transport::{Peer, serve_within};
 use credentials::{ADMINISTRATOR, Credentials};
 use dns::Dns;
+pub use error::Error;
 pub use manifests::Manifests;
 pub use options::{Options, Store};
+use published::Published;
+use renewal::Renewal;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-const KUBECONFIG: &str = "kubeconfig";
 /// How long a replica that is stopping tries to tell the others.
 const FAREWELL: Duration = Duration::from_secs(2);
-/// As long as requests to the API get.
-const SERVICE_GRACE: Duration = Duration::from_millis(500);
-
-/// Why a cluster did not start or go on. It is one line, which says what to do where that is known.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl Error {
-    fn new(cause: impl fmt::Display) -> Self {
-        Self(cause.to_string())
-    }
-
-    fn file(verb: &str, path: &Path, cause: impl fmt::Display) -> Self {
-        Self(format!("cannot {verb} {path:?}: {cause}"))
-    }
-}
 
 /// A running cluster. Dropping it stops it at once; [`Self::stop`] lets requests finish first.
 pub struct Cluster {
@@ -94,36 +88,18 @@ pub struct Cluster {
     renewing: Option<AbortOnDropHandle<()>>,
 }
 
-/// A kubeconfig on disk, which tells scripts that the cluster is ready, and so must not outlive it.
-struct Published {
-    path: PathBuf,
-    /// It stays locked.
-    folder: Folder,
-}
-
-impl Drop for Published {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.path);
-    }
-}
-
 impl Cluster {
     /// Returns once the cluster answers, its manifests are loaded, and any DNS or bootstrap service is ready. It needs
     /// a Tokio runtime.
     pub async fn start(options: Options) -> Result<Self, Error> {
-        let (controllers, started) = (options.running_controllers()?, std::time::SystemTime::now());
+        let (controllers, started) = (options.running_controllers()?, SystemTime::now());
         let folder = options.folder.as_deref().map(Folder::lock).transpose().map_err(Error::new)?;
-        // One that a killed process left would say that this one is ready.
-        if let Some(path) = folder.as_ref().map(|folder| folder.path().join(KUBECONFIG)) {
-            let removed = std::fs::remove_file(&path)
-                .or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) });
-            removed.map_err(|cause| Error::file("remove", &path, cause))?;
-        }
+        folder.as_ref().map(Published::remove_stale).transpose()?;
         if let Some(etcd) = options.checked_etcd()? {
             let folder = folder.as_ref().ok_or_else(|| Error::new("the etcd store needs a folder, for its keys"))?;
             shared_keys::settle(etcd, folder).await?;
         }
-        let (listener, address) = listen(options.listen).await?;
+        let (listener, address) = sockets::listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;
         let bootstrap = bootstrap::complete(&options, address.port());
         let hosts = bootstrap.iter().flat_map(bootstrap::api_hosts).chain([address.ip().to_string()]);
@@ -139,27 +115,22 @@ impl Cluster {
             options.manifests.load(&cluster.client).await?;
             cluster.serve_dns(dns).await?;
             cluster.serve_bootstrap(bootstrap).await?;
-            folder.map_or(Ok(()), |folder| cluster.publish(folder))
+            cluster.published =
+                folder.map(|folder| Published::new(folder, &cluster.kubeconfig)).transpose()?.map(Arc::new);
+            Ok(())
         };
         if let Err(error) = completing.await {
             // Controllers that outlived the store would bury the cause under complaints of their own.
             cluster.stop().await;
             return Err(error);
         }
-        cluster.renewing = Some(renewal::Renewal::new(&cluster, &options, started).start(&cluster));
+        cluster.renewing = Some(Renewal::new(&cluster, &options, started).start(&cluster));
         Ok(cluster)
-    }
-
-    fn publish(&mut self, folder: Folder) -> Result<(), Error> {
-        let path = folder.path().join(KUBECONFIG);
-        folder.write(KUBECONFIG, self.kubeconfig.as_bytes()).map_err(|cause| Error::file("write", &path, cause))?;
-        self.published = Some(Published { path, folder }.into());
-        Ok(())
     }
 
     /// A cluster in memory that shares this one's objects and certificates. It needs none of this one's tasks.
     async fn fork(&self, options: &Options) -> Result<Self, Error> {
-        let (listener, address) = listen(options.listen).await?;
+        let (listener, address) = sockets::listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;
         let mut settings = options.for_server(None, address)?;
         self.credentials.configure(&mut settings);
@@ -202,17 +173,16 @@ impl Cluster {
         bootstrap: Option<&BootstrapOptions>,
     ) -> Result<Self, Error> {
         let (stopping, services, url) = (CancellationToken::new(), server.services(), format!("https://{address}"));
-        let service_for = move |peer: coracle_transport::Peer| services(peer.into());
-        let serving =
-            coracle_transport::serve_within(limits, listener, credentials.tls()?, service_for, stopping.clone());
-        let signs = controllers.runs(coracle_controllers::Controller::BootstrapSigner);
+        let service_for = move |peer: Peer| services(peer.into());
+        let serving = serve_within(limits, listener, credentials.tls()?, service_for, stopping.clone());
+        let signs = controllers.runs(Controller::BootstrapSigner);
         let cluster_info = signs.then(|| credentials.cluster_info(bootstrap.map_or(&url, |nodes| &nodes.api_server)));
         let controlling = Controlling {
             services: server.services(),
             selection: controllers,
             authority: credentials.authority.clone(),
             cluster_info,
-            metrics: controller_metrics::ControllerMetrics::of(&server, controlling::LEASE),
+            metrics: ControllerMetrics::of(&server, controlling::LEASE),
             stopping: stopping.clone(),
         };
         let controlling = match server.is_replica() {
@@ -268,7 +238,7 @@ impl Cluster {
     /// Resolves only if the controllers, DNS or the bootstrap service stop by themselves, which is a bug.
     pub async fn failure(&mut self) -> Error {
         tokio::select! {
-            failure = end_of("the controllers", &mut self.controllers) => failure,
+            failure = tasks::end_of("the controllers", &mut self.controllers) => failure,
             Some(failure) = async { Some(self.dns.as_mut()?.failure().await) } => failure,
             Some(failure) = async { Some(self.bootstrap.as_mut()?.failure().await) } => failure,
         }
@@ -293,50 +263,6 @@ impl Cluster {
         self.server.end_watches();
         let _ = (&mut self.serving).await;
     }
-}
-
-/// Why a task that should run for ever has ended. It says so once.
-async fn end_of<E: fmt::Display>(name: &str, task: &mut Option<AbortOnDropHandle<Result<(), E>>>) -> Error {
-    let Some(running) = task else { return std::future::pending().await };
-    let cause = running.await.map_or_else(|panic| Some(panic.to_string()), |ended| Some(ended.err()?.to_string()));
-    *task = None;
-    Error(format!("{name} stopped: {}", cause.unwrap_or_default()))
-}
-
-/// Waits for a task that has been told to stop, and ends it if it lingers.
-async fn finish<T>(task: Option<AbortOnDropHandle<T>>) {
-    let Some(mut task) = task else { return };
-    if tokio::time::timeout(SERVICE_GRACE, &mut task).await.is_err() {
-        task.abort();
-        let _ = task.await;
-    }
-}
-
-/// Also returns where a client finds it.
-async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
-    let listener = TcpListener::bind(address).await.map_err(|cause| cannot_listen(address, &cause))?;
-    let address = reachable(listener.local_addr().map_err(Error::new)?);
-    Ok((listener, address))
-}
-
-fn cannot_listen(address: SocketAddr, cause: &io::Error) -> Error {
-    Error(match cause.kind() {
-        io::ErrorKind::AddrInUse => {
-            format!("{address} is in use; stop what listens there, or listen elsewhere (port 0 picks a free one)")
-        }
-        io::ErrorKind::PermissionDenied if address.port() < 1024 => {
-            format!("port {} needs privilege; grant CAP_NET_BIND_SERVICE, or use a port from 1024 up", address.port())
-        }
-        _ => format!("cannot listen on {address}: {cause}; choose another address"),
-    })
-}
-
-/// A client cannot dial "every address".
-fn reachable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { IpAddr::from(Ipv4Addr::LOCALHOST) } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    address
 }
 
 impl fmt::Debug for Cluster {

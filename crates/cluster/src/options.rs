@@ -8,8 +8,9 @@ use coracle_controllers::Controller;
 use coracle_store::Folder;
 
 use crate::{
-    AdmissionPlugins, Authentication, Authorization, BootstrapOptions, Controllers, DescribedSchemas, DnsOptions,
-    Error, EtcdOptions, HistoryLimits, Manifests, ServiceRanges, ServiceRoute,
+    AdmissionPlugins, AuditLog, Authentication, Authorization, BootstrapOptions, ConnectionLimits, Controllers,
+    DescribedSchemas, DnsOptions, Error, EtcdOptions, HistoryLimits, Manifests, RequestLimits, ServiceRanges,
+    ServiceRoute, Snapshot,
 };
 
 /// How a cluster runs. The default is in memory, on a free loopback port, with every controller and no file.
@@ -41,7 +42,7 @@ pub struct Options {
     /// The files of [`Self::serving_certificate`] and of its key. When they change, new connections get the new pair.
     pub serving_certificate_files: Option<[PathBuf; 2]>,
     /// Where requests are recorded, if anywhere.
-    pub audit: Option<crate::AuditLog>,
+    pub audit: Option<AuditLog>,
     /// The addresses and ports that Services are given.
     pub service_ranges: ServiceRanges,
     /// Where the Services that webhooks name can be reached.
@@ -53,14 +54,14 @@ pub struct Options {
     /// Objects that exist by the time that the cluster is ready.
     pub manifests: Manifests,
     /// What the store is filled from, before the manifests are loaded. A store that holds data is refused.
-    pub snapshot: Option<crate::Snapshot>,
+    pub snapshot: Option<Snapshot>,
     /// Whether administrators can inject faults, read the record of requests and advance the clock.
     pub test_controls: bool,
     /// How much the API takes on at once. The cluster's own controllers and [`Cluster::client`](crate::Cluster::client)
     /// are not limited.
-    pub limits: crate::RequestLimits,
+    pub limits: RequestLimits,
     /// How many connections the API keeps, and how long it waits for a client.
-    pub connection_limits: crate::ConnectionLimits,
+    pub connection_limits: ConnectionLimits,
     /// Cluster DNS, if it is to be served too.
     pub dns: Option<DnsOptions>,
     /// The service that nodes join through, if it is to be served too. An empty `api_server` stands for [`Self::listen`],
@@ -108,7 +109,7 @@ impl Default for Options {
             snapshot: None,
             test_controls: server.test_controls,
             limits: server.limits,
-            connection_limits: crate::ConnectionLimits::default(),
+            connection_limits: ConnectionLimits::default(),
             dns: None,
             bootstrap: None,
         }
@@ -155,15 +156,21 @@ impl Options {
         if self.store != Store::Memory {
             server.folder = Some(self.data_folder(folder).ok_or_else(|| Error::new("the file store needs a folder"))?);
         }
-        (server.etcd, server.authorization) = (self.etcd.clone(), self.authorization);
+        server.address = Some(address);
+        server.admission = self.admission.clone();
         server.audit = self.audit.clone();
+        server.authentication = self.authentication.clone();
+        server.authorization = self.authorization;
+        server.descriptions = self.descriptions;
+        server.etcd = self.etcd.clone();
+        server.event_ttl = self.event_ttl;
+        server.garbage_collection = self.garbage_collection;
+        server.history = self.history;
         server.limits = self.limits;
-        (server.address, server.garbage_collection) = (Some(address), self.garbage_collection);
-        (server.admission, server.history) = (self.admission.clone(), self.history);
-        (server.authentication, server.event_ttl) = (self.authentication.clone(), self.event_ttl);
-        (server.service_ranges, server.service_routes) = (self.service_ranges.clone(), self.service_routes.clone());
         server.quota_status = self.controllers.runs(Controller::ResourceQuota);
-        (server.descriptions, server.test_controls) = (self.descriptions, self.test_controls);
+        server.service_ranges = self.service_ranges.clone();
+        server.service_routes = self.service_routes.clone();
+        server.test_controls = self.test_controls;
         Ok(server)
     }
 }

@@ -14,8 +14,9 @@ use coracle_schema::text;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Cluster, Error, KUBECONFIG, Options, Published,
+    Cluster, Error, Options,
     credentials::{ADMINISTRATOR, Credentials},
+    published::{KUBECONFIG, Published},
 };
 
 const DAY: Duration = Duration::from_hours(24);

@@ -1,6 +1,11 @@
 //! The garbage collector, namespace deletion, what every namespace starts with, and the endpoints of Services.
 //!
 //! They use the public client and nothing else, so they run against any Kubernetes.
+//!
+//! This crate is for programs that run these controllers themselves, or [`inspect`] deletions. `coracle-cluster` runs
+//! them for you, and `coracle-runtime` is for writing your own.
+
+#![warn(unreachable_pub)]
 
 mod access;
 mod collector;

@@ -10,6 +10,8 @@ use coracle_runtime::{Key, Manager, Next, finalizers};
 use futures_util::{FutureExt, TryStreamExt, future::BoxFuture};
 use serde_json::Value;
 
+use crate::patience;
+
 const PAGE: u32 = 500;
 const WORKERS: usize = 4;
 
@@ -69,7 +71,7 @@ fn register(manager: &mut Manager, name: &str, resource: &ResourceType, finalize
                 return Ok(Next::Done);
             };
             if is_used(context.client(), &Key::of(&*object)).await? {
-                return Ok(Next::After(crate::patience(marked.0, Duration::from_secs(5))));
+                return Ok(Next::After(patience(marked.0, Duration::from_secs(5))));
             }
             finalizers::remove(&api, &*object, finalizer).await?;
             Ok(Next::Done)

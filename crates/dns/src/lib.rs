@@ -13,6 +13,8 @@
 //! # Ok(()) }
 //! ```
 
+#![warn(unreachable_pub)]
+
 mod config;
 mod forward;
 mod net;

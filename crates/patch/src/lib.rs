@@ -1,6 +1,11 @@
 //! JSON, merge and strategic merge patches and server-side apply, as the Kubernetes API server does them.
 //!
 //! This crate does no I/O and knows no particular kind: a strategic patch follows the [`Message`] that it is given.
+//!
+//! This crate is plumbing for Coracle's server, and for tools that must predict a patch. To send one, use
+//! `coracle-client`.
+
+#![warn(unreachable_pub)]
 
 pub mod managed;
 mod operations;

@@ -10,7 +10,7 @@ use ring::{
 };
 use x509_parser::{prelude::FromDer, public_key::PublicKey as Parsed, x509::SubjectPublicKeyInfo};
 
-use crate::{Authority, Error, Subject, failed, keys};
+use crate::{Authority, Error, Subject, failed, keys, new_key};
 
 const RSA_BITS: std::ops::RangeInclusive<usize> = 2048..=8192;
 const ED25519: &str = "1.3.101.112";
@@ -78,7 +78,7 @@ pub struct PrivateKey(KeyPair);
 impl PrivateKey {
     /// Makes one.
     pub fn generate() -> Result<Self, Error> {
-        crate::new_key().map(Self)
+        new_key().map(Self)
     }
 
     /// Reads the first private key, in PKCS#8 or SEC1.

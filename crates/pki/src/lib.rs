@@ -1,5 +1,10 @@
 //! Keys, certificates and signed tokens for a Kubernetes cluster. New keys are ECDSA P-256. This crate never touches
 //! the network.
+//!
+//! This crate is plumbing for Coracle's other crates. Their users need it only to supply an [`Authority`] or
+//! [`Credentials`].
+
+#![warn(unreachable_pub)]
 
 mod certify;
 mod keys;

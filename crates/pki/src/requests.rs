@@ -18,7 +18,7 @@ use x509_parser::{
     prelude::FromDer,
 };
 
-use crate::{Authority, Error, LEAF_LIFETIME, failed};
+use crate::{Authority, Credentials, Error, LEAF_LIFETIME, failed, new_key};
 
 const CERTIFICATE: &str = "CERTIFICATE";
 const BACKDATING: Duration = Duration::minutes(5);
@@ -164,7 +164,7 @@ impl Authority {
     }
 
     /// Issues a client certificate, valid for a year, for a user in any number of groups.
-    pub fn issue_user(&self, user: &str, groups: &[&str]) -> Result<crate::Credentials, Error> {
+    pub fn issue_user(&self, user: &str, groups: &[&str]) -> Result<Credentials, Error> {
         const COMMON_NAME: u64 = 3;
         const ORGANIZATION: u64 = 10;
         let names = groups.iter().map(|group| (ORGANIZATION, *group)).chain([(COMMON_NAME, user)]);
@@ -180,11 +180,11 @@ impl Authority {
                 }
             });
         });
-        let key = crate::new_key()?;
+        let key = new_key()?;
         let public_key = key.subject_public_key_info();
         let request = SigningRequest { subject, public_key, ..SigningRequest::default() };
         let certificate = self.sign(&request, &["digital signature", "client auth"], std::time::Duration::MAX)?;
-        Ok(crate::Credentials { certificate, key: key.serialize_pem() })
+        Ok(Credentials { certificate, key: key.serialize_pem() })
     }
 
     /// Issues a certificate in PEM for a key, and perhaps a subject, that are in DER.
@@ -294,7 +294,7 @@ mod tests {
 
     #[test]
     fn a_request_with_a_wrong_signature_is_refused() {
-        let request = CertificateParams::default().serialize_request(&crate::new_key().unwrap()).unwrap();
+        let request = CertificateParams::default().serialize_request(&new_key().unwrap()).unwrap();
         let mut der = request.der().to_vec();
         *der.last_mut().unwrap() ^= 1;
         let error = SigningRequest::from_pem(pem::encode(&Pem::new("CERTIFICATE REQUEST", der)).as_bytes());

@@ -29,10 +29,7 @@ enum Signer {
 }
 
 impl TokenKey {
-    /// The name of the algorithm of the keys that [`Self::generate`] makes.
-    pub const ALGORITHM: &str = "ES256";
-
-    /// Makes a new key.
+    /// Makes a new key, which signs with ES256.
     pub fn generate() -> Result<Self, Error> {
         Self::new(new_key()?)
     }

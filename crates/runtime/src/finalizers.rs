@@ -7,7 +7,7 @@ use coracle_client::{Api, Patch, Resource, ResourceExt, Result};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::Key;
+use crate::{Key, within};
 
 /// Whether the object has this finalizer.
 pub fn has(object: &impl Resource, finalizer: &str) -> bool {
@@ -44,5 +44,5 @@ fn set<'a, K: Resource>(
 ) -> coracle_client::call::Write<K> {
     let (key, version) = (Key::of(object), &object.meta().resource_version);
     let patch = json!({"metadata": {"resourceVersion": version, "finalizers": Vec::from_iter(names)}});
-    crate::within(api, key.namespace()).patch(key.name(), Patch::merge(patch))
+    within(api, key.namespace()).patch(key.name(), Patch::merge(patch))
 }

@@ -23,6 +23,8 @@
 //! [`Informers`], [`WorkQueue`] and [`Election`] also work without a [`Manager`]. Everything here needs a Tokio runtime,
 //! and logs through `tracing`.
 
+#![warn(unreachable_pub)]
+
 mod backoff;
 pub mod conditions;
 mod election;

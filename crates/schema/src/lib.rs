@@ -3,6 +3,9 @@
 //! There is no Rust struct per kind. An object is a [`serde_json::Value`], and a [`Message`] from the generated
 //! table says how Go would read and write it. This crate does no I/O.
 //!
+//! This crate is plumbing for Coracle's server and client, and for tools that read Kubernetes's formats without a type
+//! per kind. What is hidden from these pages, such as the CEL evaluator, is for the server alone and may change.
+//!
 //! ```
 //! use coracle_schema::{Message, protobuf};
 //! use serde_json::json;
@@ -15,7 +18,10 @@
 //! # Ok::<(), coracle_schema::DecodeError>(())
 //! ```
 
+#![warn(unreachable_pub)]
+
 #[cfg(feature = "cel")]
+#[doc(hidden)]
 pub mod cel;
 pub mod json;
 pub mod names;
@@ -41,6 +47,7 @@ pub const MAX_DEPTH: usize = 120;
 
 /// The key under which an entry of `managedFields` may hold the JSON text of its `fieldsV1`, in place of the tree. The
 /// protobuf encoder takes either. To [normalizing](Message::normalize) it is an unknown field, so no client can send it.
+#[doc(hidden)]
 pub const FOLDED_FIELDS: &str = "fieldsV1 as text";
 
 /// Input that is malformed, or that does not fit the shape it was read as.

@@ -5,18 +5,24 @@
 //! - A [`Transaction`] commits whole, at one new revision, and only if all its conditions hold.
 //! - A write is neither acknowledged nor visible before it is durable, and is visible once acknowledged.
 //! - A [`Watch`] yields every change to its collection in order, or says that it fell behind. It never delays a writer.
+//!
+//! This crate is plumbing for `coracle-apiserver`. To choose a cluster's store, use the options of `coracle-cluster`.
+
+#![warn(unreachable_pub)]
 
 mod cache;
+mod error;
 mod etcd;
 mod file;
 mod folder;
 mod transaction;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use cache::Cache;
 pub use cache::{Change, Snapshot, Watch};
+pub use error::{CommitError, OpenError, ReadError, RevisionError};
 pub use etcd::EtcdOptions;
 pub use folder::Folder;
 pub use transaction::{Committed, Transaction};
@@ -66,88 +72,6 @@ impl Default for HistoryLimits {
     }
 }
 
-/// Why a store did not open. Nothing in the folder was changed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the messages explain the variants")]
-pub enum OpenError {
-    #[error("{} is in use by another Coracle; stop that one, or choose another folder", .0.display())]
-    Locked(PathBuf),
-    #[error("{} is damaged ({cause}); restore it from a backup, or move its folder away to start empty", path.display())]
-    Damaged { path: PathBuf, cause: String },
-    #[error(
-        "{} is missing, though {} shows that there should be one; restore it from a backup, or remove that file to start empty",
-        path.display(), evidence.display()
-    )]
-    Missing { path: PathBuf, evidence: PathBuf },
-    #[error("{} already holds data; restore into an empty folder", .0.display())]
-    Occupied(PathBuf),
-    #[error("nothing was restored: {0}")]
-    Unrestorable(String),
-    #[error(
-        "{} has format version {found}, and this Coracle reads up to {}; upgrade Coracle, or choose another folder",
-        path.display(), file::FORMAT_VERSION
-    )]
-    Newer { path: PathBuf, found: u64 },
-    #[error("cannot use {} ({cause}); check its permissions and free space, or choose another folder", path.display())]
-    Io { path: PathBuf, cause: std::io::Error },
-    #[error("cannot use etcd: {0}")]
-    Etcd(String),
-}
-
-/// Why a transaction did not commit.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum CommitError {
-    /// A condition did not hold. Reads now show the write that broke it.
-    #[error("another write came first")]
-    Conflict,
-    /// The backend failed, or is closed.
-    #[error("the store cannot be written: {0}")]
-    Backend(String),
-    /// It exceeds what the backend takes at once. Nothing was written.
-    #[error("the write is too large: {0}")]
-    TooLarge(String),
-    /// The backend has no room. Nothing was written.
-    #[error("the store is full: {0}")]
-    Full(String),
-    /// The backend cannot be reached just now. Nothing was written.
-    #[error("the store is unavailable: {0}")]
-    Unavailable(String),
-    /// It may have been written, or may be yet. Read before trying again.
-    #[error("the write may or may not have happened: {0}")]
-    Unknown(String),
-}
-
-/// Why a revision cannot be read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum RevisionError {
-    /// History no longer reaches back to it.
-    #[error("history starts at revision {oldest}")]
-    Expired {
-        /// The oldest revision that can be read.
-        oldest: Revision,
-    },
-    /// It has not happened yet.
-    #[error("the store is only at revision {current}")]
-    Future {
-        /// The newest revision.
-        current: Revision,
-    },
-}
-
-/// Why a read that may need the backend failed.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ReadError {
-    /// The revision is too old, or too new.
-    #[error(transparent)]
-    Revision(#[from] RevisionError),
-    /// The backend cannot be reached just now, or has no quorum.
-    #[error("the store is unavailable: {0}")]
-    Unavailable(String),
-}
-
 /// A store of `T`s. Reads come from memory and never wait for a disk.
 pub struct Store<T> {
     cache: Arc<Cache<T>>,
@@ -181,7 +105,7 @@ impl<T: Record> Store<T> {
 
     /// Fills a prefix of etcd that holds no values, so that every revision there is above `floor`. If this is cut
     /// short, the prefix cannot be opened until another restore has finished.
-    pub async fn restore_etcd<E: std::fmt::Display>(
+    pub async fn restore_etcd<E: Display>(
         options: &EtcdOptions,
         values: impl IntoIterator<Item = Result<(Key, Bytes), E>>,
         floor: Revision,
@@ -190,7 +114,7 @@ impl<T: Record> Store<T> {
     }
 
     /// A store in memory that starts with `values`, at a revision above `floor`.
-    pub fn restore_memory<E: std::fmt::Display>(
+    pub fn restore_memory<E: Display>(
         values: impl IntoIterator<Item = Result<(Key, Bytes), E>>,
         floor: Revision,
         limits: HistoryLimits,
@@ -303,7 +227,7 @@ impl<T: Record> Store<T> {
     }
 }
 
-fn describe_error<V>(result: Result<V, impl std::fmt::Display>) -> Result<V, String> {
+fn describe_error<V>(result: Result<V, impl Display>) -> Result<V, String> {
     result.map_err(|cause| cause.to_string())
 }
 

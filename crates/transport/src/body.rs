@@ -64,7 +64,7 @@ impl Body {
     }
 
     /// A copy, unless it is a stream.
-    pub fn try_clone(&self) -> Option<Self> {
+    pub(crate) fn try_clone(&self) -> Option<Self> {
         if let Content::Whole(bytes) = &self.0 { Some(bytes.clone().into()) } else { None }
     }
 }

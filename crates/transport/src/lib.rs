@@ -1,4 +1,9 @@
 //! Dialling, typed calls and TLS listening, over HTTP/2 and HTTP/1.1. It knows nothing of Kubernetes kinds.
+//!
+//! This crate is plumbing for Coracle's other crates, and for programs that call or serve their own APIs with a
+//! cluster's certificates. To call Kubernetes, use `coracle-client`.
+
+#![warn(unreachable_pub)]
 
 mod body;
 mod bundle;

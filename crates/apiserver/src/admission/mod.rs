@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use crate::{
     Server,
+    auth::fence,
     catalog::Resource,
     definitions,
     derived::Derived,
@@ -70,7 +71,7 @@ impl Attempt<'_> {
 /// A create so commits only while its namespace and its definition are as they were seen. Nothing can slip into either
 /// once its deletion has begun, which is why cleaning them up needs no delay.
 pub(crate) fn open(server: &Server, attempt: &Attempt<'_>) -> Result<Transaction> {
-    let mut transaction = crate::auth::fence::open(server, attempt.request.user)?;
+    let mut transaction = fence::open(server, attempt.request.user)?;
     if server.options.admission.runs("NamespaceLifecycle") {
         transaction = plugins::lifecycle::admit(server, attempt, transaction)?;
     }

@@ -7,7 +7,9 @@ use coracle_transport::{ClientTls, Trust};
 use serde_json::{Value, json};
 
 use crate::{
-    Server, metadata,
+    Server,
+    fields::folded,
+    metadata,
     object::{Json, Object},
     validation::Problems,
     webhook,
@@ -33,7 +35,7 @@ pub(super) async fn call(
     mut objects: Vec<Value>,
     api_version: &str,
 ) -> Result<Vec<Value>, String> {
-    objects.iter_mut().for_each(crate::fields::folded::unfold);
+    objects.iter_mut().for_each(folded::unfold);
     let Some(first) = objects.first() else { return Ok(objects) };
     let subject = format!("conversion webhook for {}, Kind={}", first["apiVersion"].text(), first["kind"].text());
     let version =

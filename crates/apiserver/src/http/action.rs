@@ -6,13 +6,15 @@ use http::{Response, StatusCode};
 use super::{
     Call,
     media::{self, Format},
-    options, reply_value,
+    options,
+    response::reply_value,
     route::Target,
 };
 use crate::{
     actions::{Action, ActionCall},
     admission::{self, Attempt, Operation},
     error::Result,
+    fields::folded,
     verbs::{Collection, Expected},
 };
 
@@ -37,7 +39,7 @@ pub(super) async fn serve(
     let mut object = expected.submitted(document, validation, warnings)?;
     if subresource.is_empty() {
         object = collection.wanted_new(object, &request).await?;
-        crate::fields::folded::unfold(&mut object);
+        folded::unfold(&mut object);
     }
     let attempt =
         Attempt { operation: Operation::Create, resource, namespace, name, subresource, old: None, request: &request };

@@ -7,7 +7,7 @@ use http::{Method, Response, StatusCode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{Call, media::Format, reply_value};
+use super::{Call, media::Format, response::reply_value};
 use crate::{
     auth::{self, Access},
     controls::{Controls, Effect, Fault, Injected, Received, Requests},

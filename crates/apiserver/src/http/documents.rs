@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     Call,
     media::{self, Format},
-    page_not_found, reply, reply_text, reply_value, unclaimed,
+    response::{page_not_found, reply, reply_text, reply_value, unclaimed},
 };
 use crate::{
     catalog::Catalog,

@@ -6,7 +6,7 @@ use coracle_transport::Body;
 use http::{HeaderValue, Method, Response, StatusCode, header::CACHE_CONTROL};
 use serde_json::json;
 
-use super::reply;
+use super::response::reply;
 use crate::{
     Server,
     auth::service_accounts,

@@ -11,34 +11,29 @@ mod options;
 mod query;
 mod render;
 mod resources;
+mod response;
 pub(crate) mod route;
+mod service;
 mod snapshot;
 
-use std::{collections::HashSet, pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc, time::Instant};
 
 use bytes::Bytes;
-use coracle_schema::text;
 use coracle_transport::Body;
-use http::{
-    HeaderMap, HeaderValue, Request, Response, StatusCode,
-    header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WARNING},
-};
+use http::{HeaderMap, HeaderValue, Request, Response, header::CACHE_CONTROL};
 use intake::Held;
-use media::Format;
 use query::Query;
+use response::{add_warnings, failure, indented};
 use route::Route;
-use serde_json::Value;
+pub use service::ApiService;
 use tokio::time::timeout;
 
 use crate::{
-    Caller, Server, auth, catalog,
+    Caller, Server, auth,
     controls::Visit,
     error::{ApiError, Result},
-    object::Json,
     observe::{Observation, audit},
 };
-
-const MAX_WARNING_BYTES: usize = 4096;
 
 /// A request that has been let in.
 struct Call<'a> {
@@ -49,12 +44,14 @@ struct Call<'a> {
     body: Bytes,
 }
 
-pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Request<Body>) -> Response<Body> {
+/// Every request passes through here: it is routed, identified, authorized and taken in within the limits, and only
+/// then [dispatched](dispatch). `seen` keeps the metrics and the audit log, and `visit` is for the test controls.
+async fn answer(server: &Arc<Server>, caller: &Caller, request: Request<Body>) -> Response<Body> {
     let (head, body) = request.into_parts();
     let (query, mut warnings) = (Query::parse(head.uri.query()), Vec::new());
     let mut visit = None;
     let route = Route::new(&head.method, head.uri.path(), &query);
-    let started = std::time::Instant::now();
+    let started = Instant::now();
     let is_fresh = match server.store.is_shared() {
         // Boxed, so that requests to the other stores do not carry its state.
         true => Box::pin(freshness::establish(server, caller, &head.headers, &route, &query)).await,
@@ -86,17 +83,7 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
                 resources::name_in_body(&call, &route).inspect(|name| visit.name(name));
                 visit.suffer().await?;
             }
-            match route {
-                Route::Document { method, path } if path == crate::snapshot::PATH => {
-                    snapshot::serve(&call, &method).await
-                }
-                Route::Document { method, path } if is_control => {
-                    controls::serve(&call, &method, &path, &mut warnings).await
-                }
-                Route::Document { method, path } if issuer::has(server, &path) => issuer::serve(server, &method, &path),
-                Route::Document { method, path } => documents::serve(&call, &method, &path),
-                Route::Resource(target) => resources::serve(&call, &target, &mut warnings).await,
-            }
+            dispatch(&call, &route, &mut warnings).await
         };
         let late = |_| ApiError::timeout("request did not complete within the allotted timeout");
         let response = timeout(query.patience()?, audit::collecting(annotations, pin!(work))).await.map_err(late)??;
@@ -113,62 +100,14 @@ pub(crate) async fn answer(server: &Arc<Server>, caller: &Caller, request: Reque
     }
 }
 
-fn reply(code: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response<Body> {
-    let mut response = Response::new(body.into());
-    *response.status_mut() = code;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
-}
-
-fn reply_value(code: StatusCode, format: Format, value: &Value) -> Response<Body> {
-    let (format, bytes) = format.encode(value);
-    reply(code, format.media_type(), bytes)
-}
-
-fn reply_text(code: StatusCode, text: impl Into<String>) -> Response<Body> {
-    reply(code, "text/plain; charset=utf-8", text.into())
-}
-
-/// What Go's router says of a path that nothing claims.
-fn page_not_found() -> Response<Body> {
-    reply_text(StatusCode::NOT_FOUND, "404 page not found\n")
-}
-
-/// A path that a group does not have. Only the built-in groups answer with a `Status`.
-fn unclaimed(group: &str) -> Result<Response<Body>> {
-    if catalog::is_builtin_group(group) { Err(ApiError::no_such_path()) } else { Ok(page_not_found()) }
-}
-
-fn failure(error: &ApiError, headers: &HeaderMap) -> Response<Body> {
-    let plain = media::wanted(headers).into_iter().find(|wanted| wanted.kind.is_empty());
-    let mut response = reply_value(error.code, plain.unwrap_or_default().format, error.status());
-    if let Some(seconds) = error.status().at("details.retryAfterSeconds").as_i64() {
-        response.headers_mut().insert(RETRY_AFTER, seconds.into());
-    }
-    response
-}
-
-async fn indented(mut response: Response<Body>) -> Result<Response<Body>> {
-    let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|value| value == Format::Json.media_type());
-    if is_json && response.extensions().get::<resources::Endless>().is_none() {
-        let json = response.body_mut().read(usize::MAX).await.map_err(ApiError::internal)?.unwrap_or_default();
-        let value = serde_json::from_slice::<Value>(&json);
-        *response.body_mut() = value.map_or(json.into(), |value| format!("{value:#}\n").into());
-    }
-    Ok(response)
-}
-
-fn add_warnings(headers: &mut HeaderMap, warnings: &[String]) {
-    let (mut seen, mut room) = (HashSet::new(), MAX_WARNING_BYTES);
-    // A write that lost a race has said everything twice.
-    for warning in warnings.iter().filter(|warning| seen.insert(*warning)) {
-        let warning = text::printable(&warning[..warning.floor_char_boundary(room)]);
-        room = room.saturating_sub(warning.len());
-        let quoted = format!("299 - \"{}\"", warning.replace('\\', "\\\\").replace('"', "\\\""));
-        if let Ok(value) = HeaderValue::from_bytes(quoted.as_bytes())
-            && !warning.is_empty()
-        {
-            headers.append(WARNING, value);
+async fn dispatch(call: &Call<'_>, route: &Route, warnings: &mut Vec<String>) -> Result<Response<Body>> {
+    match route {
+        Route::Document { method, path } if path == crate::snapshot::PATH => snapshot::serve(call, method).await,
+        Route::Document { method, path } if path.starts_with(controls::PREFIX) => {
+            controls::serve(call, method, path, warnings).await
         }
+        Route::Document { method, path } if issuer::has(call.server, path) => issuer::serve(call.server, method, path),
+        Route::Document { method, path } => documents::serve(call, method, path),
+        Route::Resource(target) => resources::serve(call, target, warnings).await,
     }
 }

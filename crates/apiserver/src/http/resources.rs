@@ -4,18 +4,16 @@ use std::sync::Arc;
 
 use coracle_schema::names;
 use coracle_transport::Body;
-use futures_util::stream;
 use http::{Response, StatusCode, header::CONTENT_TYPE};
 use serde_json::json;
 
 use super::{
-    Call,
+    Call, action,
     media::Format,
     options,
-    render::{CHUNK_BYTES, Renderer},
-    reply, reply_value,
+    render::{Renderer, event_stream},
+    response::{reply, reply_value, unclaimed},
     route::{Route, Target, Verb},
-    unclaimed,
 };
 use crate::{
     actions,
@@ -29,10 +27,6 @@ use crate::{
     verbs::{Collection, DeleteOptions, Deleted, Edit, Events, Expected, FieldValidation, PatchType, Request},
 };
 
-/// Marks the response of a watch, whose body cannot be read to its end.
-#[derive(Clone)]
-pub(super) struct Endless;
-
 pub(super) async fn serve(call: &Call<'_>, target: &Target, warnings: &mut Vec<String>) -> Result<Response<Body>> {
     let catalog = call.server.catalog();
     let Some(resource) = catalog.resource(&target.group, &target.version, &target.plural) else {
@@ -45,7 +39,7 @@ pub(super) async fn serve(call: &Call<'_>, target: &Target, warnings: &mut Vec<S
         let path = [resource.to_string(), target.subresource.clone()].join("/");
         let action = actions::find(&target.group, &target.plural, &target.subresource);
         let action = action.ok_or_else(|| ApiError::not_implemented(path.trim_end_matches('/')))?;
-        return super::action::serve(call, target, collection, action, warnings).await;
+        return action::serve(call, target, collection, action, warnings).await;
     };
     let renderer = Renderer::negotiate(call, resource, target.verb)?;
     Exchange { call, target, resource, collection, part, renderer }.run(warnings).await
@@ -234,41 +228,4 @@ impl<'a> Exchange<'a> {
             }
         }
     }
-}
-
-/// A watch that cannot start says so in an event, too.
-fn event_stream(events: Result<Events>, renderer: Renderer) -> Response<Body> {
-    let content_type = match renderer.format {
-        Format::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
-        other => other.media_type(),
-    };
-    let chunks = match events {
-        Ok(events) => event_chunks(events, renderer),
-        Err(error) => {
-            let mut chunk = Vec::new();
-            renderer.write_error(&mut chunk, &error);
-            chunk.into()
-        }
-    };
-    let mut response = reply(StatusCode::OK, content_type, chunks);
-    response.extensions_mut().insert(Endless);
-    response
-}
-
-/// Events are written only as the client reads them, so a slow client holds no memory and delays no writer.
-fn event_chunks(events: Events, renderer: Renderer) -> Body {
-    Body::from_stream(stream::unfold(Some((events, renderer)), |watch| async {
-        let (mut events, mut renderer) = watch?;
-        let (mut chunk, mut next) = (Vec::new(), events.next().await?);
-        loop {
-            if let Err(error) = next.and_then(|event| renderer.write_event(&mut chunk, &event)) {
-                renderer.write_error(&mut chunk, &error);
-                return Some((Ok(chunk.into()), None));
-            }
-            match (chunk.len() < CHUNK_BYTES).then(|| events.ready()).flatten() {
-                Some(event) => next = Ok(event),
-                None => return Some((Ok(chunk.into()), Some((events, renderer)))),
-            }
-        }
-    }))
 }

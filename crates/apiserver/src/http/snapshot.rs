@@ -3,7 +3,7 @@
 use coracle_transport::Body;
 use http::{Method, Response, StatusCode};
 
-use super::{Call, reply};
+use super::{Call, response::reply};
 use crate::{
     auth::{self, Access},
     error::{ApiError, Result},

@@ -2,7 +2,10 @@
 
 use http::Method;
 
-use crate::http::route::{Route, Target, Verb};
+use crate::{
+    http::route::{Route, Target, Verb},
+    snapshot,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Class {
@@ -18,7 +21,7 @@ pub(super) enum Class {
 impl Class {
     pub(super) fn of(route: &Route) -> Self {
         match route {
-            Route::Document { path, .. } if path == crate::snapshot::PATH => Self::Read,
+            Route::Document { path, .. } if path == snapshot::PATH => Self::Read,
             Route::Document { method, path } => match path.trim_start_matches('/').split('/').next() {
                 Some("healthz" | "livez" | "readyz" | "metrics" | "coracle") => Self::Health,
                 _ if matches!(*method, Method::GET | Method::HEAD) => Self::Read,

@@ -6,6 +6,7 @@
 mod conversion;
 mod create;
 mod delete;
+mod edit;
 mod index;
 mod input;
 mod intent;
@@ -15,12 +16,13 @@ mod selection;
 mod update;
 mod watch;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use coracle_store::{Committed, Key, Revision, Transaction};
 pub(crate) use delete::{DeleteOptions, Deleted};
+pub(crate) use edit::{Edit, PatchType};
 pub(crate) use index::Indexes;
-pub(crate) use input::{Edit, Expected, FieldValidation, PatchType, normalize};
+pub(crate) use input::{Expected, FieldValidation, normalize};
 pub(crate) use list::{ListOptions, Page, Start};
 pub(crate) use selection::Selection;
 use serde_json::Value;
@@ -146,7 +148,7 @@ impl<'c> Collection<'c> {
 
     /// `None` if another write came first.
     async fn commit(&self, transaction: Transaction) -> Result<Option<Committed<Stored>>> {
-        let started = std::time::Instant::now();
+        let started = Instant::now();
         let outcome = self.server.commit(transaction).await;
         self.server.metrics.requests.record_commit(&self.resource.collection, started.elapsed(), outcome.is_err());
         let committed = outcome?;

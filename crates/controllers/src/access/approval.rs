@@ -7,6 +7,7 @@ use coracle_runtime::{Manager, Next};
 use serde_json::{Value, json};
 
 use super::{condition, request_informer, requests, signing::requested_kubelet, text, unless_stale};
+use crate::patience;
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -24,7 +25,7 @@ pub(crate) fn register(manager: &mut Manager, name: &str) {
         } else {
             // The permission may yet be granted, and nothing that is watched here would tell of it.
             let created = text(&request, "/metadata/creationTimestamp").parse().unwrap_or_default();
-            return Ok(Next::After(crate::patience(created, LONGEST_WAIT).max(SHORTEST_WAIT)));
+            return Ok(Next::After(patience(created, LONGEST_WAIT).max(SHORTEST_WAIT)));
         };
         unless_stale(approve(client, &request, whose).await)?;
         Ok(Next::Done)

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{conditions::Remains, marked_at, name_of};
+use crate::patience;
 
 const FINALIZER: &str = "kubernetes";
 const WORKERS: usize = 10;
@@ -45,7 +46,7 @@ async fn reconcile(cached: Arc<Value>, context: Context) -> Result<Next, BoxErro
         return Err(error.as_str().into());
     }
     if has_pods || !remains.is_empty() {
-        return Ok(Next::After(crate::patience(marked_at, Duration::from_secs(8))));
+        return Ok(Next::After(patience(marked_at, Duration::from_secs(8))));
     }
     let finalizers = namespace["spec"]["finalizers"].as_array().cloned().unwrap_or_default();
     if finalizers.contains(&json!(FINALIZER)) {

@@ -54,6 +54,7 @@ impl Managers {
     }
 
     /// As [`encode`](Self::encode), with each entry [folded](FOLDED_FIELDS), which is far cheaper to copy and write out.
+    #[doc(hidden)]
     pub fn encode_folded(self) -> Value {
         self.encode_with(|fields| (FOLDED_FIELDS, fields.to_text().into()))
     }

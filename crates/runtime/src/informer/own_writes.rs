@@ -8,7 +8,7 @@ use super::{
     cache::{Cache, Progress},
     source::Source,
 };
-use crate::Key;
+use crate::{Key, waiting::name_selector, within};
 
 /// Bounds the memory behind a watch that is down while writes succeed.
 const MAX_PENDING: usize = 10_000;
@@ -105,7 +105,7 @@ pub(super) async fn wait<K>(cache: &Cache<K>, source: &Source) -> Result<()> {
 
 /// A watch says nothing of an object that its selectors leave out, so waiting for an event could take a minute.
 async fn is_selected(source: &Source, key: &Key) -> Result<bool> {
-    let list = crate::within(&source.api, key.namespace()).metadata().reading::<serde::de::IgnoredAny>().list();
-    let list = list.labels(&source.labels).fields(&source.fields).fields(&crate::waiting::name_selector(key.name()));
+    let list = within(&source.api, key.namespace()).metadata().reading::<serde::de::IgnoredAny>().list();
+    let list = list.labels(&source.labels).fields(&source.fields).fields(&name_selector(key.name()));
     Ok(!list.await?.items.is_empty())
 }

@@ -21,6 +21,7 @@ use super::{
     raw::Raw,
     writer::Sink,
 };
+use crate::within;
 
 /// Dropping it ends its watches.
 pub(super) struct Source {
@@ -146,7 +147,7 @@ impl Supervisor {
         }
         let (sinks, namespace) = (self.sinks.clone(), name.to_owned());
         let feed = Feed {
-            api: crate::within(&self.api, name),
+            api: within(&self.api, name),
             labels: self.labels.clone(),
             fields: self.fields.clone(),
             pings: self.pings.clone(),

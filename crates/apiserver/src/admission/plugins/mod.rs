@@ -18,7 +18,11 @@ pub use selection::{AdmissionPlugins, UnknownPlugin};
 use serde_json::Value;
 
 use super::{Attempt, Operation};
-use crate::{Server, error::Result, object::Json};
+use crate::{
+    Server,
+    error::{ApiError, Result},
+    object::Json,
+};
 
 type Mutation = fn(&Admitting<'_>, &mut Value) -> Verdict;
 type Validation = fn(&Admitting<'_>, &Value) -> Verdict;
@@ -100,7 +104,7 @@ impl Admitting<'_> {
     }
 
     /// An object that has no name yet goes by its prefix.
-    fn refusal(&self, object: &Value, cause: String) -> crate::error::ApiError {
+    fn refusal(&self, object: &Value, cause: String) -> ApiError {
         let name =
             if self.attempt.name.is_empty() { object["metadata"]["generateName"].text() } else { self.attempt.name };
         Attempt { name, ..*self.attempt }.forbidden(cause)

@@ -23,6 +23,7 @@ use crate::{
     error::{ApiError, Result},
     kinds::namespace,
     object::{Json, Object},
+    observe::audit,
 };
 
 #[derive(Default)]
@@ -167,7 +168,7 @@ impl Outcome<'_> {
         }
         if takes("Audit") {
             tracing::info!(policy = ?policy_name, binding = ?binding_name, failure = ?message, "audit: failure");
-            crate::observe::audit::note_validation_failure(json!({
+            audit::note_validation_failure(json!({
                 "message": message, "policy": policy_name, "binding": binding_name,
                 "expressionIndex": failure.index, "validationActions": binding.spec["validationActions"],
             }));

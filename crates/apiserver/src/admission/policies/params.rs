@@ -6,6 +6,7 @@ use crate::{
     Server,
     admission::matching::selects,
     catalog::{Catalog, Resource, split_api_version},
+    fields::folded,
     object::Json,
     verbs::Collection,
 };
@@ -55,7 +56,7 @@ pub(super) async fn collect(
     for stored in found {
         let shown = async {
             let mut params = collection.restore(&stored).await?;
-            crate::fields::folded::unfold(&mut params);
+            folded::unfold(&mut params);
             collection.convert(params, &resource.api_version).await
         };
         params.push(shown.await.map_err(|error| error.to_string())?);

@@ -12,6 +12,7 @@ use crate::{
     Server,
     derived::Derived,
     error::Result,
+    fields::{self, folded},
     object::{Json, Object},
 };
 
@@ -61,7 +62,7 @@ pub(super) async fn mutate(
 ) -> Result<()> {
     let Some(webhooks) = registered(server, attempt, true) else { return Ok(()) };
     // What a webhook returns is compared with it.
-    object.iter_mut().for_each(|object| crate::fields::folded::unfold(object));
+    object.iter_mut().for_each(|object| folded::unfold(object));
     // Those that would want another turn, and those that are due one.
     let (mut content, mut overruled) = (Vec::new(), HashSet::new());
     for is_first_round in [true, false] {
@@ -75,7 +76,7 @@ pub(super) async fn mutate(
                 object.as_deref_mut().zip(changed).filter(|(object, changed)| **object != *changed)
             {
                 if changed.meta()["managedFields"] != object.meta()["managedFields"] {
-                    crate::fields::restore_if_damaged(&mut changed, object, warnings);
+                    fields::restore_if_damaged(&mut changed, object, warnings);
                 }
                 (*object, is_changed) = (changed, true);
                 overruled.extend(content.drain(..));

@@ -14,6 +14,7 @@ use crate::{
     error::{ApiError, Result},
     kinds::namespace,
     object::{Json, Object},
+    observe::audit,
     validation::Problems,
 };
 
@@ -85,10 +86,10 @@ pub(super) fn check(admitting: &Admitting<'_>, object: &Value, warnings: &mut Ve
     let Some(namespace) = admitting.server.store.get(namespace::COLLECTION, attempt.namespace) else { return Ok(()) };
     let [enforce, warn] = ["enforce", "warn"].map(|mode| Standard::of(mode, |key| namespace.label(key)));
     let violated = |standard: Option<Standard>| Some((standard?, standard?.violations(pod).detailed()?));
-    let audited = crate::observe::audit::is_collecting().then(|| Standard::of("audit", |key| namespace.label(key)));
+    let audited = audit::is_collecting().then(|| Standard::of("audit", |key| namespace.label(key)));
     if let Some((standard, details)) = violated(audited.flatten()) {
         let violation = format!("would violate PodSecurity {standard}: {details}");
-        crate::observe::audit::annotate(|| (format!("{LABELS}audit-violations"), violation));
+        audit::annotate(|| (format!("{LABELS}audit-violations"), violation));
     }
     if let Some((standard, details)) = violated(enforce.filter(|_| *attempt.resource.collection == *PODS)) {
         return Err(attempt.forbidden(format_args!("violates PodSecurity {standard}: {details}")));

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     admission::matching::selects,
     deletion::Wishes,
+    fields::folded,
     object::{Json, Object},
     table::{AGE, Column, NAME, age},
     validation::{Field, Problems},
@@ -120,7 +121,7 @@ fn generate_selector(job: &mut Value) {
 fn inherit_labels(job: &mut Value) {
     let labels = job.at("spec.template.metadata.labels").clone();
     job.meta_mut().set("labels", labels);
-    crate::fields::folded::unfold(job);
+    folded::unfold(job);
     for entry in job.meta_mut().items_mut("managedFields").iter_mut().filter(|entry| entry["operation"] == "Update") {
         let owned = entry.at("fieldsV1.f:spec.f:template.f:metadata.f:labels").clone();
         entry.set_at("fieldsV1.f:metadata.f:labels", owned);

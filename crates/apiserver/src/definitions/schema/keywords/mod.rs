@@ -1,8 +1,12 @@
 //! Checking a value against the keywords of OpenAPI. An update may leave as it is what no longer passes.
 
+mod alternatives;
+mod fault;
+
 use std::{cmp::Ordering, collections::HashMap, fmt::Display};
 
 use coracle_schema::Path;
+use fault::Fault;
 use serde_json::{Map, Number, Value};
 
 use super::{Bounds, Constraints, EITHER_TYPE, ListType, Others, Schema, extensions::list_key, nested_field};
@@ -76,42 +80,6 @@ impl Schema {
             _ => None,
         };
         move |item| index.as_ref().and_then(|(keys, items)| items.get(&list_key(keys, item)).copied())
-    }
-}
-
-#[derive(PartialEq)]
-enum Fault<'a> {
-    Required,
-    Unsupported(&'a Value, &'a [Value]),
-    TooLong(i64),
-    TooMany(usize, i64),
-    WrongType(Value, String),
-    Invalid(Value, String),
-}
-
-impl Fault<'_> {
-    fn report(&self, field: &str, problems: &mut Problems) {
-        let plural = |count: &i64| if *count == 1 { "" } else { "s" };
-        match self {
-            Self::Required => problems.required(field, ""),
-            Self::Unsupported(value, choices) => {
-                let text = |choice: &Value| choice.as_str().map_or_else(|| choice.to_string(), String::from);
-                let choices: Vec<_> = choices.iter().take(MAX_FINDINGS).map(text).collect();
-                problems.unsupported(field, value, &choices.iter().map(String::as_str).collect::<Vec<_>>());
-            }
-            Self::TooLong(max) => {
-                let detail = format_args!("may not be more than {max} byte{}", plural(max));
-                problems.add("FieldValueTooLong", field, "Too long", detail);
-            }
-            Self::TooMany(count, max) => {
-                let detail = format_args!("must have at most {max} item{}", plural(max));
-                problems.add("FieldValueTooMany", field, format_args!("Too many: {count}"), detail);
-            }
-            Self::WrongType(value, detail) => {
-                problems.add("FieldValueTypeInvalid", field, format_args!("Invalid value: {value}"), detail);
-            }
-            Self::Invalid(value, detail) => problems.invalid(field, value, detail),
-        }
     }
 }
 
@@ -298,69 +266,6 @@ impl<'a> Walk<'a, '_> {
         }
         for name in required.iter().filter(|name| !fields.contains_key(&***name)) {
             self.fail(&path.field(name), || Fault::Required);
-        }
-    }
-
-    fn alternatives(&mut self, constraints: &'a Constraints, value: &'a Value, path: &Path<'_>) {
-        let Constraints { all_of, any_of, one_of, not, .. } = constraints;
-        if let (0, Some(closest)) = self.try_each(any_of, value, path) {
-            self.must(path, "validate at least one schema (anyOf)");
-            self.explain(closest, value, path);
-        }
-        match self.try_each(one_of, value, path) {
-            (0, Some(closest)) => {
-                self.must(path, "validate one and only one schema (oneOf). Found none valid");
-                self.explain(closest, value, path);
-            }
-            (0 | 1, _) => {}
-            (count, _) => {
-                self.must(
-                    path,
-                    format_args!("validate one and only one schema (oneOf). Found {count} valid alternatives"),
-                );
-            }
-        }
-        match all_of.iter().filter(|branch| self.passes(branch, value, path)).count() {
-            passed if passed == all_of.len() => {}
-            0 => self.must(path, "validate all the schemas (allOf). None validated"),
-            _ => self.must(path, "validate all the schemas (allOf)"),
-        }
-        if self.try_each(not.as_slice(), value, path).0 > 0 {
-            self.must(path, "not validate the schema (not)");
-        }
-    }
-
-    fn must(&mut self, path: &Path<'_>, duty: impl Display) {
-        self.fail(&Path::ROOT, || Fault::Invalid("".into(), format!("{:?} must {duty}", path.to_string())));
-    }
-
-    fn passes(&mut self, branch: &'a Schema, value: &'a Value, path: &Path<'_>) -> bool {
-        let failures = self.failures;
-        self.value(branch, value, None, path);
-        self.failures == failures
-    }
-
-    /// How many branches pass, and the first of those that looked at most of the value.
-    fn try_each(&mut self, branches: &'a [Schema], value: &'a Value, path: &Path<'_>) -> (usize, Option<&'a Schema>) {
-        let (failures, was_quiet) = (self.failures, std::mem::replace(&mut self.is_quiet, true));
-        let (mut passed, mut closest) = (0, (0, None));
-        for branch in branches {
-            let visits = self.visits;
-            passed += usize::from(self.passes(branch, value, path));
-            if self.visits - visits > closest.0 {
-                closest = (self.visits - visits, Some(branch));
-            }
-            if self.budget.0.is_none() {
-                break;
-            }
-        }
-        (self.failures, self.is_quiet) = (failures, was_quiet);
-        (passed, closest.1)
-    }
-
-    fn explain(&mut self, branch: &'a Schema, value: &'a Value, path: &Path<'_>) {
-        if !self.is_quiet {
-            self.value(branch, value, None, path);
         }
     }
 }

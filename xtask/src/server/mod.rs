@@ -5,6 +5,7 @@ mod balancer;
 mod bootstrap;
 mod coracle;
 mod etcd;
+mod loopback;
 mod names;
 mod process;
 mod reference;

@@ -1,22 +1,16 @@
 //! Starts a DNS server on loopback: Coracle's, CoreDNS or Knot. None is left to find an upstream for itself.
 
-use std::{
-    fs,
-    net::{Ipv4Addr, SocketAddr},
-    path::Path,
-    process::Command,
-    slice,
-};
+use std::{fs, net::SocketAddr, path::Path, process::Command, slice};
 
 use anyhow::{Context, Result};
 use hickory_proto::rr::RecordType;
 use tempfile::TempDir;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
-use super::{Coracle, Process, Server, reference::free_ports, while_running};
+use super::{
+    Coracle, Process, Server,
+    loopback::{free_addresses, succeeds},
+    while_running,
+};
 use crate::{
     command::Run,
     dns::{ZONE, ask},
@@ -137,22 +131,7 @@ impl NameServer {
     }
 }
 
-fn free_addresses<const N: usize>() -> Result<[SocketAddr; N]> {
-    Ok(free_ports()?.map(|port| (Ipv4Addr::LOCALHOST, port).into()))
-}
-
 async fn first_line(program: &Path, flag: &str) -> Result<String> {
     let output = tokio::process::Command::new(program).arg(flag).read().await?;
     Ok(output.lines().next().with_context(|| format!("{} printed no version", program.display()))?.into())
-}
-
-/// A probe, as a kubelet makes it.
-async fn succeeds(address: SocketAddr, path: &str) -> bool {
-    let status = async {
-        let mut stream = TcpStream::connect(address).await?;
-        stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n").as_bytes()).await?;
-        let mut start = [0; 12];
-        stream.read_exact(&mut start).await.map(|_| start)
-    };
-    status.await.is_ok_and(|start| start == *b"HTTP/1.1 200")
 }

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::Command,
     time::Instant,
@@ -11,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use coracle_pki::Authority;
 
-use super::{DISABLED_ADMISSION_PLUGINS, KUBECONFIG, Process, Server, await_ready, etcd};
+use super::{DISABLED_ADMISSION_PLUGINS, KUBECONFIG, Process, Server, await_ready, etcd, loopback::free_ports};
 use crate::{
     api::Api,
     command::Run,
@@ -169,18 +168,6 @@ async fn version(program: &Path) -> Result<String> {
     let output = tokio::process::Command::new(program).arg("--version").read().await?;
     let word = output.lines().next().and_then(|line| line.split(' ').next_back());
     Ok(word.with_context(|| format!("{} printed no version", program.display()))?.trim_start_matches('v').into())
-}
-
-/// All are held until all are known, so that they differ.
-pub(super) fn free_ports<const N: usize>() -> Result<[u16; N]> {
-    let mut ports = [0; N];
-    let mut held = Vec::new();
-    for port in &mut ports {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        *port = listener.local_addr()?.port();
-        held.push(listener);
-    }
-    Ok(ports)
 }
 
 /// kube-apiserver verifies the client's certificate on every request, so a slower curve than P-256 inflates its costs.

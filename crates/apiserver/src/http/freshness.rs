@@ -19,19 +19,23 @@ pub(super) async fn establish(
     route: &Route,
     query: &Query,
 ) -> Result<()> {
-    match route {
-        Route::Document { path, .. } if path.split('/').nth(1).is_some_and(|first| OWN_PATHS.contains(&first)) => {
-            Ok(())
+    let needs_nothing = match route {
+        Route::Document { path, .. } => path.split('/').nth(1).is_some_and(|first| OWN_PATHS.contains(&first)),
+        // Old data may do, but not a refusal for want of a role or a definition that another replica just wrote.
+        Route::Resource(target) => {
+            accepts_what_is_here(server, target, query)
+                && is_served(server, target)
+                && auth::would_permit(server, caller, headers, target)
         }
-        Route::Resource(target) if accepts_what_is_here(server, target, query) => {
-            // Old data will do, but not a refusal for want of a role or a definition that another replica just wrote.
-            if is_served(server, target) && auth::would_permit(server, caller, headers, target) {
-                return Ok(());
-            }
-            server.catch_up().await
-        }
-        _ => server.catch_up().await,
+    };
+    if needs_nothing {
+        return Ok(());
     }
+    // Without a quorum the wait lasts seconds, and no other limit has counted this request yet.
+    let is_long_wait = !caller.is_in_process() && server.store.health().is_err();
+    let queue = || server.limits.place_in_queue(auth::authenticate(server, caller, headers).ok().as_deref(), route);
+    let _place = is_long_wait.then(queue).transpose()?;
+    server.catch_up().await
 }
 
 /// Whether it is a read at any resourceVersion, or at one that this replica has reached.

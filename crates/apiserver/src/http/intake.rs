@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use coracle_transport::Body;
-use http::{Response, Version};
+use http::{Response, StatusCode, Version};
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
@@ -37,7 +37,9 @@ impl Held {
         patience: Duration,
     ) -> Result<Bytes> {
         let read = timeout(patience, self.read(ticket, &mut body)).await;
-        let read = read.map_err(|_| ApiError::timeout("the body did not arrive in time"))?;
+        // A 504 would say that the write may have been made.
+        let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "Timeout", "the body did not arrive in time");
+        let read = read.map_err(late)?;
         // Closing on an HTTP/1 client that is still sending would show it a reset in place of the answer.
         if read.is_err() && version < Version::HTTP_2 {
             self.room = None;

@@ -154,6 +154,14 @@ impl State {
         })
     }
 
+    /// A place among those who wait, for a request that waits for the store. `user` is `None` if it is not known.
+    pub(crate) fn place_in_queue(&self, user: Option<&User>, route: &Route) -> Result<Share> {
+        // Watches have no queue of their own.
+        let class = Some(Class::of(route)).filter(|class| *class != Class::Watch).unwrap_or(Class::Read);
+        let gate = &self.slots[class as usize];
+        gate.queue.try_one(user.map_or(Account::ANONYMOUS, Account::of)).ok_or_else(|| gate.refuse())
+    }
+
     /// The slots that are taken for reading, and for writing.
     pub(crate) fn in_flight(&self) -> [usize; 2] {
         [Class::Read, Class::Write].map(|class| self.slots[class as usize].quota.used())

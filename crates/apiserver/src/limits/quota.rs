@@ -19,7 +19,7 @@ const ACCOUNTS: usize = 256;
 pub(super) struct Account(usize);
 
 impl Account {
-    const ANONYMOUS: Self = Self(0);
+    pub(super) const ANONYMOUS: Self = Self(0);
 
     pub(super) fn of(user: &User) -> Self {
         if user.is_anonymous() {

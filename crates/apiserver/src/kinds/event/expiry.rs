@@ -1,6 +1,10 @@
 //! Removes each Event some time after its last change. With no Events, it waits for nothing but the next one.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use coracle_schema::time;
 use coracle_store::{Record, Revision, Transaction, Watch};
@@ -27,22 +31,38 @@ pub(crate) fn start(server: &Arc<Server>) {
     tokio::spawn(async move { server.stopping.run_until_cancelled(expire(&server, ttl)).await });
 }
 
-/// Every Event lives equally long, so the order of their writes is that of their deadlines.
-type Deadlines = BTreeMap<Revision, (Instant, Arc<str>)>;
+/// Revisions neither order nor identify Events, since a restore gives many the same one.
+#[derive(Default)]
+struct Deadlines {
+    in_order: BTreeMap<(Instant, Arc<str>), Revision>,
+    by_name: HashMap<Arc<str>, Instant>,
+}
+
+impl Deadlines {
+    fn set(&mut self, name: &Arc<str>, revision: Revision, deadline: Instant) {
+        self.remove(name);
+        self.by_name.insert(name.clone(), deadline);
+        self.in_order.insert((deadline, name.clone()), revision);
+    }
+
+    fn remove(&mut self, name: &str) {
+        if let Some((name, deadline)) = self.by_name.remove_entry(name) {
+            self.in_order.remove(&(deadline, name));
+        }
+    }
+}
 
 async fn expire(server: &Server, ttl: Duration) {
     let mut advances = server.clock.advances();
     let (mut deadlines, mut watch) = survey(server, ttl);
     loop {
-        let next = deadlines.first_key_value().map(|(_, (deadline, _))| *deadline);
+        let next = deadlines.in_order.first_key_value().map(|((deadline, _), _)| *deadline);
         tokio::select! {
             changes = watch.next() => match changes {
                 Ok(changes) => for change in changes {
-                    if let Some(previous) = &change.previous {
-                        deadlines.remove(&previous.revision());
-                    }
-                    if change.current.is_some() {
-                        deadlines.insert(change.revision, (Instant::now() + ttl, change.name.clone()));
+                    match change.current {
+                        Some(_) => deadlines.set(&change.name, change.revision, Instant::now() + ttl),
+                        None => deadlines.remove(&change.name),
                     }
                 },
                 Err(_) => (deadlines, watch) = survey(server, ttl),
@@ -60,30 +80,32 @@ async fn expire(server: &Server, ttl: Duration) {
 
 /// Works out the deadlines of the Events that are stored, from the times that they record.
 fn survey(server: &Server, ttl: Duration) -> (Deadlines, Watch<Stored>) {
-    let (events, now) = (server.store.snapshot(COLLECTION), server.now());
-    let deadlines = events.range("").map(|(name, event)| {
+    let (events, now, mut deadlines) = (server.store.snapshot(COLLECTION), server.now(), Deadlines::default());
+    for (name, event) in events.range("") {
         let metadata = event.metadata();
         let writes = metadata["managedFields"].items().iter().map(|entry| &entry["time"]);
         let last = writes.chain([&metadata["creationTimestamp"]]).filter_map(|at| time::parse(at.text())).max();
         // These times are cut to the second, and an Event must not go early.
         let age = Duration::try_from(now.duration_since(last.unwrap_or(now))).unwrap_or_default();
         let left = ttl.saturating_sub(age.saturating_sub(Duration::from_secs(1)));
-        (event.revision(), (Instant::now() + left, name.clone()))
-    });
-    (deadlines.collect(), server.store.watch(&COLLECTION.into(), events.revision()))
+        deadlines.set(name, event.revision(), Instant::now() + left);
+    }
+    (deadlines, server.store.watch(&COLLECTION.into(), events.revision()))
 }
 
 /// An Event that has changed meanwhile stays, and gets a new deadline from that change.
 async fn remove_due(server: &Server, deadlines: &mut Deadlines) -> Result<()> {
     let now = Instant::now();
-    let due = deadlines.iter().take_while(|(_, (deadline, _))| *deadline <= now).take(BATCH);
-    let removals = due.map(|(revision, (_, name))| {
+    let due = deadlines.in_order.iter().take_while(|((deadline, _), _)| *deadline <= now).take(BATCH);
+    let removals = due.map(|((_, name), revision)| {
         let key = seed::key(COLLECTION, name);
         seed::commit(server, Transaction::default().when(key.clone(), Some(*revision)).delete(key))
     });
     let removals: Vec<_> = removals.collect();
     for _ in futures_util::future::try_join_all(removals).await? {
-        deadlines.pop_first();
+        if let Some(((_, name), _)) = deadlines.in_order.pop_first() {
+            deadlines.by_name.remove(&name);
+        }
     }
     Ok(())
 }

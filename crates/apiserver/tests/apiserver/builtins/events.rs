@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use coracle_apiserver::snapshot::{Snapshot, Source, Summary, Writer};
 use coracle_store::Folder;
 use serde_json::{Value, json};
 use tokio::time::{Instant, advance};
@@ -47,6 +48,25 @@ async fn events_of_an_earlier_run_expire() {
         assert_eq!(watch.expect("DELETED").await["metadata"]["uid"], created["metadata"]["uid"]);
     }
     assert!(!api.exists(format!("{EVENTS}/old")).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn restored_events_expire_each_in_its_time() {
+    let mut file = Vec::new();
+    let mut writer = Writer::new(&mut file, Source::Api).unwrap();
+    for (name, year) in [("a", 9000), ("b", 2000), ("c", 2000), ("d", 9000)] {
+        let metadata =
+            json!({"namespace": "default", "uid": name, "creationTimestamp": format!("{year}-01-01T00:00:00Z")});
+        let event = event(name).with(json!({"apiVersion": "v1", "kind": "Event", "metadata": metadata}));
+        writer.add("events", &format!("default/{name}"), event.to_string().as_bytes()).unwrap();
+    }
+    writer.finish(Summary::default()).unwrap();
+    let snapshot = Snapshot::read(&file[..], |_| {}).unwrap();
+    let api = Api::start_with(|options| (options.snapshot, options.event_ttl) = (Some(snapshot), TTL)).await;
+    tokio::time::sleep(TTL / 2).await;
+    assert_eq!(api.get(EVENTS).await.names(), ["a", "d"]);
+    tokio::time::sleep(TTL).await;
+    assert!(api.get(EVENTS).await.names().is_empty());
 }
 
 #[tokio::test]

@@ -114,7 +114,7 @@ async fn slow_senders_hold_no_slot_and_bounded_bytes_for_a_bounded_time() {
         tally(creates(&api, "bob", 1)).await
     };
     let (slow, others) = join(join_all(slow.map(IntoFuture::into_future)), meanwhile).await;
-    assert_eq!((Vec::from_iter(slow.iter().map(|reply| reply.code)), others), (vec![504, 504, 429, 429, 429], (1, 0)));
+    assert_eq!((Vec::from_iter(slow.iter().map(|reply| reply.code)), others), (vec![408, 408, 429, 429, 429], (1, 0)));
     let large = json!({"metadata": {"name": "a"}, "data": {"a": "a".repeat(700_000)}});
     by("ann", api.post(CONFIG_MAPS, large)).await.expect(201);
 }

@@ -84,8 +84,15 @@ impl Guardian {
         let command = match std::process::Command::new(program).args(arguments).env("KUBECONFIG", file.path()).spawn() {
             Ok(child) => Pid::from_child(&child),
             Err(cause) => {
-                crate::complain(format_args!("cannot run {program:?}: {cause}"));
-                return Ok(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }.into());
+                let (code, remedy) = match cause.kind() {
+                    io::ErrorKind::NotFound if program.as_encoded_bytes().contains(&b' ') => {
+                        (127, "give its words apart, or after `sh -c`")
+                    }
+                    io::ErrorKind::NotFound => (127, "check its spelling, and PATH"),
+                    _ => (126, "check that it is a program, and executable"),
+                };
+                crate::complain(format_args!("cannot run {program:?}: {cause}; {remedy}"));
+                return Ok(code.into());
             }
         };
         let code = loop {
@@ -131,6 +138,7 @@ fn adopt_orphans() -> io::Result<()> {
 
 /// Only children are signalled, whose ids cannot be reused before they are collected here. Their own children then
 /// become children too.
+#[cfg(target_os = "linux")]
 fn kill_descendants() {
     loop {
         let killed: Vec<_> =
@@ -142,6 +150,11 @@ fn kill_descendants() {
     }
 }
 
+/// Nothing was adopted, and the command has ended or been killed.
+#[cfg(not(target_os = "linux"))]
+fn kill_descendants() {}
+
+#[cfg(target_os = "linux")]
 fn children() -> Vec<Pid> {
     let own = std::process::id().to_string();
     let child = |entry: std::fs::DirEntry| {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
+use super::install::Release;
 use crate::{
     server::{Coracle, Reference, Server, Side, Store},
     workspace::Profile,
@@ -16,6 +17,7 @@ pub struct Lab {
     binary: OnceCell<Coracle>,
     coracle: OnceCell<Server>,
     reference: OnceCell<Server>,
+    release: OnceCell<Release>,
 }
 
 impl Lab {
@@ -26,6 +28,10 @@ impl Lab {
     /// For a check that wants a server to itself.
     pub async fn binary(&self) -> Result<&Coracle> {
         self.binary.get_or_try_init(|| Coracle::given_or_built(self.given_binary.as_deref(), Profile::Debug)).await
+    }
+
+    pub async fn release(&self) -> Result<&Release> {
+        self.release.get_or_try_init(async || Release::build(self.binary().await?).await).await
     }
 
     /// A server with working controllers. Other checks use it too, so keep to a namespace of your own.

@@ -105,7 +105,7 @@ fn cargo() -> Command {
 }
 
 /// Commits the checkout as it is now to a repository of its own, since cargo would see only what is committed.
-async fn snapshot() -> Result<PathBuf> {
+pub async fn snapshot() -> Result<PathBuf> {
     let repository = folder().join("coracle.git");
     if repository.exists() {
         fs::remove_dir_all(&repository)?;

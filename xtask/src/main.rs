@@ -5,9 +5,11 @@ mod bench;
 mod codegen;
 mod command;
 mod differ;
+mod dist;
 mod dns;
 mod interop;
 mod kubeconfig;
+mod layout;
 mod programs;
 mod server;
 mod torture;
@@ -33,6 +35,8 @@ enum Task {
     Codegen(codegen::Options),
     /// Send generated objects to Coracle and to real Kubernetes, and compare the answers
     Differ(differ::Options),
+    /// Build a release: an archive, a wheel, and an index for setup-envtest
+    Dist(dist::Options),
     /// Install real programs ahead of need, and print their paths
     Install {
         /// Which ones [default: all]
@@ -40,6 +44,8 @@ enum Task {
     },
     /// Run real programs and recorded data against Coracle
     Interop(interop::Options),
+    /// Record which functions run at start, for the linker to keep together
+    Layout(layout::Options),
     /// Run real Kubernetes on loopback until interrupted, and print the path of its kubeconfig
     Reference,
     /// Kill, pause and cut off Coracle and etcd while clients work, and check what the clients saw
@@ -73,6 +79,7 @@ impl Task {
             Self::Bench(options) => bench::run(options).await,
             Self::Codegen(options) => codegen::run(options).await,
             Self::Differ(options) => differ::run(options).await,
+            Self::Dist(options) => dist::run(options).await,
             Self::Install { programs } => {
                 for program in if programs.is_empty() { Program::value_variants() } else { &programs } {
                     println!("{}", program.path().await?.display());
@@ -80,6 +87,7 @@ impl Task {
                 Ok(())
             }
             Self::Interop(options) => interop::run(options).await,
+            Self::Layout(options) => layout::run(options).await,
             Self::Reference => {
                 let server = Reference::install().await?.start().await?;
                 println!("{}", server.kubeconfig().display());

@@ -34,7 +34,9 @@ fn unusable(cause: impl ToString) -> TlsError {
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds with only a C compiler")]
 fn provider() -> Arc<CryptoProvider> {
-    Arc::new(crypto::ring::default_provider())
+    use crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
+    // In Go's order. P-384, which would be first, makes a handshake several times as costly.
+    Arc::new(CryptoProvider { kx_groups: vec![X25519, SECP256R1, SECP384R1], ..crypto::ring::default_provider() })
 }
 
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, TlsError> {

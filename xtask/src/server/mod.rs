@@ -81,6 +81,10 @@ impl Server {
         self.processes.iter().filter(|process| API_SERVERS.contains(&process.name)).map(Process::cpu_time).sum()
     }
 
+    pub fn stop(self) -> Result<()> {
+        self.processes.into_iter().rev().try_for_each(Process::stop)
+    }
+
     pub fn stop_controller_manager(&mut self) {
         self.processes.retain(|process| process.name != "kube-controller-manager");
     }

@@ -96,7 +96,12 @@ impl<T> Drop for Etcd<T> {
 
 impl<T> Shared<T> {
     pub(crate) fn health(&self) -> Result<(), String> {
-        self.connection.current().map(drop)
+        let link = self.connection.current()?;
+        if self.rounds.is_behind() {
+            Err(format!("not yet caught up with etcd at {}", link.member.url))
+        } else {
+            Ok(())
+        }
     }
 
     fn why_late(&self) -> String {

@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
     time::Duration,
 };
@@ -32,6 +32,14 @@ pub(super) struct Rounds {
     begun: AtomicU64,
     /// The number of the last one that succeeded, and what it found.
     last: Mutex<(u64, Revision)>,
+    /// The last check failed, and nobody has caught up since.
+    is_behind: AtomicBool,
+}
+
+impl Rounds {
+    pub(super) fn is_behind(&self) -> bool {
+        self.is_behind.load(SeqCst)
+    }
 }
 
 pub(super) struct Recalled<T> {
@@ -43,19 +51,26 @@ pub(super) struct Recalled<T> {
 impl<T: Record> Shared<T> {
     pub(crate) async fn catch_up(&self) -> Result<(), ReadError> {
         let deadline = Instant::now() + PATIENCE;
-        let newest = timeout_at(deadline, self.newest_revision(deadline)).await;
-        if let Ok(Some(revision)) = newest
+        if let Some(revision) = self.newest_revision(deadline).await
             && self.connection.reach(revision, deadline).await
         {
+            if self.rounds.is_behind() {
+                self.rounds.is_behind.store(false, SeqCst);
+            }
             return Ok(());
         }
         Err(ReadError::Unavailable(self.why_late()))
     }
 
+    /// A round that has begun outlasts the deadline. After an outage the first in line is always about to give up, so
+    /// under steady load no round would ever finish.
     async fn newest_revision(&self, deadline: Instant) -> Option<Revision> {
         let arrived_after = self.rounds.begun.load(SeqCst);
-        let mut last = self.rounds.last.lock().await;
+        let mut last = timeout_at(deadline, self.rounds.last.lock()).await.ok()?;
         while last.0 <= arrived_after {
+            if Instant::now() >= deadline {
+                return None;
+            }
             let link = self.connection.link(deadline).await.ok()?;
             let (round, known) = (self.rounds.begun.fetch_add(1, SeqCst) + 1, self.cache.revision());
             match self.layout.read_head(&link.member).await {
@@ -76,14 +91,18 @@ impl<T: Record> Shared<T> {
     pub(super) async fn keep_checking(&self) {
         let mut ticks = interval(HEARTBEAT);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut fruitless = 0_u64;
         loop {
             ticks.tick().await;
-            let (link, before) = (self.connection.current(), self.cache.revision());
-            if let Ok(link) = link
-                && self.catch_up().await.is_err()
-                && self.cache.revision() == before
-            {
-                self.connection.abandon(&link, "its watch is stuck");
+            let before = self.cache.revision();
+            if let Ok(link) = self.connection.current() {
+                let is_behind = self.catch_up().await.is_err();
+                self.rounds.is_behind.store(is_behind, SeqCst);
+                fruitless = if is_behind && self.cache.revision() == before { fruitless + 1 } else { 0 };
+                // A backlog comes as one message, which each new watch starts again. So each gets twice as long.
+                if (fruitless + 1).is_power_of_two() && fruitless > 0 {
+                    self.connection.abandon(&link, "its watch is stuck");
+                }
             }
             self.cache.sweep();
             if let Ok(mut recalled) = self.recalled.try_lock() {

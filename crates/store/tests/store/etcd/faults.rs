@@ -1,4 +1,7 @@
+use std::sync::Arc;
+
 use coracle_store::{CommitError, ReadError, RevisionError, Store, Transaction};
+use tokio::task::JoinSet;
 
 use super::harness::{Etcd, Passage, eventually};
 use crate::{Text, contents, key, put, writing};
@@ -49,6 +52,41 @@ async fn a_write_whose_answer_is_lost_is_unknown_and_made_once() {
     assert!(matches!(outcome, Err(CommitError::Unknown(_))), "{outcome:?}");
     recover(&store).await;
     assert_eq!(watch.ready().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_backlog_that_takes_long_to_arrive_is_waited_for() {
+    let Some(etcd) = Etcd::start(1, &[]).await else { return };
+    let (near, (store, relay)) = (etcd.store().await, etcd.distant_store().await);
+    let mut watch = store.watch(&"things".into(), store.revision());
+    relay.set(Passage::Cut);
+    eventually(async || store.health().is_err()).await;
+    for name in ["a", "b"] {
+        put(&near, name, &"x".repeat(1_200_000)).await;
+    }
+    relay.set(Passage::Slow);
+    eventually(async || store.health().is_err_and(|why| why.contains("not yet caught up"))).await;
+    recover(&store).await;
+    assert_eq!(watch.ready().unwrap().len(), 2);
+    eventually(async || store.health().is_ok()).await;
+}
+
+#[tokio::test]
+async fn reads_recover_from_an_outage_while_more_keep_coming() {
+    let Some(etcd) = Etcd::start(1, &[]).await else { return };
+    let (store, relay) = etcd.distant_store().await;
+    relay.set(Passage::Cut);
+    eventually(async || store.health().is_err()).await;
+    // They come every 20 ms, which is faster than the relay answers.
+    let (store, mut reads) = (Arc::new(store), JoinSet::new());
+    let mut one_ends_with = |success: bool| {
+        let store = store.clone();
+        reads.spawn(async move { store.catch_up().await.is_ok() });
+        std::iter::from_fn(|| reads.try_join_next()).any(|ended| ended.unwrap() == success)
+    };
+    eventually(async || one_ends_with(false)).await;
+    relay.set(Passage::Slow);
+    eventually(async || one_ends_with(true)).await;
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use coracle_store::{EtcdOptions, HistoryLimits, Store};
 use coracle_transport::{ClientTls, Dialer, Pool, Trust, grpc};
 use tempfile::TempDir;
 use tokio::{
-    io,
+    io::{self, AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, UnixStream},
     sync::watch,
 };
@@ -171,6 +171,8 @@ pub enum Passage {
     Cut,
     /// Requests pass, and replies are held back.
     OneWay,
+    /// On new connections, replies take 50 ms, and come at no more than 320 KiB a second.
+    Slow,
 }
 
 pub struct Relay {
@@ -202,11 +204,22 @@ async fn carry(mut client: tokio::net::TcpStream, socket: &Path, state: watch::R
     let mut server = UnixStream::connect(socket).await?;
     let ((mut requests, mut to_client), (mut replies, mut to_server)) = (client.split(), server.split());
     let until = async |wanted: Passage| drop(state.clone().wait_for(|passage| *passage == wanted).await);
+    let is_slow = *state.borrow() == Passage::Slow;
+    let copying = async {
+        let mut buffer = vec![0; 16 << 10];
+        while let length @ 1.. = replies.read(&mut buffer).await? {
+            if is_slow {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+            to_client.write_all(&buffer[..length]).await?;
+        }
+        io::Result::Ok(())
+    };
     let replying = async {
         tokio::select! {
             biased;
             () = until(Passage::OneWay) => until(Passage::Open).await,
-            _ = io::copy(&mut replies, &mut to_client) => {}
+            _ = copying => {}
         }
     };
     tokio::select! {

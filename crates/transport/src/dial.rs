@@ -106,6 +106,8 @@ impl Dialer {
             .keep_alive_while_idle(true)
             // Room for many unread streams, so that one stalled reader cannot hold up the others.
             .initial_connection_window_size(1 << 30)
+            // A server may spend a system call on each frame.
+            .max_frame_size(1 << 20)
             .handshake(TokioIo::new(stream))
             .await?;
         tokio::spawn(connection);

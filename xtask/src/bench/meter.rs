@@ -23,11 +23,6 @@ impl Cost {
         self.cpu.as_secs_f64() / self.operations as f64
     }
 
-    /// The CPU that this took beyond `baseline`, as the cost of `operations` that were done along with the same work.
-    pub fn beyond(&self, baseline: &Self, operations: usize) -> Self {
-        Self { operations, cpu: self.cpu.saturating_sub(baseline.cpu), elapsed: self.elapsed }
-    }
-
     pub fn per_second(&self) -> f64 {
         self.operations as f64 / self.elapsed.as_secs_f64()
     }

@@ -36,7 +36,7 @@ pub struct Counts {
     #[arg(long, value_name = "N", default_value = "10000")]
     gets: NonZeroUsize,
     /// Lists of all the Pods, without pages
-    #[arg(long, value_name = "N", default_value = "4")]
+    #[arg(long, value_name = "N", default_value = "8")]
     lists: NonZeroUsize,
     /// Further Pods with one owner, which is deleted in the background
     #[arg(long, value_name = "N", default_value = "2000")]
@@ -45,7 +45,7 @@ pub struct Counts {
     #[arg(long, value_name = "N", default_value = "2000")]
     writes: NonZeroUsize,
     /// Changes that each of a hundred watchers is sent
-    #[arg(long, value_name = "N", default_value = "500")]
+    #[arg(long, value_name = "N", default_value = "1000")]
     events: NonZeroUsize,
 }
 
@@ -136,13 +136,9 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// What the watchers add to the cost of the same writes, for each event that one of them gets.
+    /// The cost of the writes and of sending them, for each event that a watcher gets.
     async fn watch(&self, changes: NonZeroUsize) -> Result<Cost> {
         let (Self { server, pods, .. }, written) = (self, RefCell::new(Vec::new()));
-        let change = async |index, image| pods.patch(&server.api, index, image).await;
-        let unwatched = concurrently(changes, async |index| change(index, "unwatched").await.map(drop));
-        let baseline = meter::measure(server, changes.get(), unwatched).await?;
-
         let path = format!("{}?watch=true&resourceVersion={}", pods.path, pods.present(&server.api).await?);
         let (mut clients, mut watchers) = (Vec::new(), Vec::new());
         for _ in 0..WATCHERS {
@@ -151,12 +147,13 @@ impl Round<'_> {
             clients.push(client);
         }
         let watched = concurrently(changes, async |index| {
-            change(index, "watched").await.map(|pod| written.borrow_mut().push(pod))
+            pods.patch(&server.api, index, "watched").await.map(|pod| written.borrow_mut().push(pod))
         });
-        let cost = meter::measure(server, changes.get(), deliver(&mut watchers, changes.get(), watched)).await?;
+        let cost =
+            meter::measure(server, changes.get() * WATCHERS, deliver(&mut watchers, changes.get(), watched)).await?;
         watchers[0].check(written.take())?;
         ensure!(watchers.iter().all(|other| other.frames == watchers[0].frames), "two watchers saw different events");
-        Ok(cost.beyond(&baseline, changes.get() * WATCHERS))
+        Ok(cost)
     }
 
     async fn collect(&self, count: NonZeroUsize) -> Result<Cost> {

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// It is not served. IPAddresses show the same addresses, but a client can delete those.
-const CLAIMS: &str = "serviceclaims";
+pub(crate) const CLAIMS: &str = "serviceclaims";
 const FULL: &str = "range is full";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,12 +29,25 @@ pub(super) enum Claim {
 }
 
 impl Claim {
+    /// What is stored while `service` holds it.
+    pub(super) fn records(self, service: &Value) -> Vec<(Key, Value)> {
+        let mut records = vec![(self.key(), json!({"apiVersion": "", "kind": "", "metadata": {}}))];
+        if let Self::Address(address) = self {
+            records.push((ip_address::key(address), ip_address::of(address, &as_parent(service))));
+        }
+        records
+    }
+
     fn key(self) -> Key {
         match self {
             Self::Address(address) => seed::key(CLAIMS, &address.to_string()),
             Self::Port(port) => seed::key(CLAIMS, &port.to_string()),
         }
     }
+}
+
+fn as_parent(service: &Value) -> Value {
+    json!({"resource": "services", "namespace": service.meta()["namespace"], "name": service.name()})
 }
 
 pub(super) fn family(address: IpAddr) -> &'static str {
@@ -53,8 +66,7 @@ pub(super) struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     pub(super) fn new(server: &'a Server, service: &Value, dry_run: bool) -> Self {
-        let parent = json!({"resource": "services", "namespace": service.meta()["namespace"], "name": service.name()});
-        Self { server, parent, dry_run, taken: HashSet::new() }
+        Self { server, parent: as_parent(service), dry_run, taken: HashSet::new() }
     }
 
     pub(super) fn take_address(&mut self, address: IpAddr) -> Result<(), String> {

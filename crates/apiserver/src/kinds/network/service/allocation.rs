@@ -5,7 +5,7 @@ use std::{
     fmt::Display,
 };
 
-use coracle_store::Transaction;
+use coracle_store::{Key, Transaction};
 use serde_json::Value;
 
 use super::{Spec, carry_over, families};
@@ -47,6 +47,11 @@ pub(crate) fn claim(
         carry_over::drop_outdated(spec, old_spec);
     }
     Ok(allocation.pool.settle(claims(old_spec).difference(&claims(spec)).copied(), transaction))
+}
+
+/// What is stored beside a Service, for the addresses and ports that it has.
+pub(crate) fn holdings(service: &Value) -> Vec<(Key, Value)> {
+    claims(&service["spec"]).into_iter().flat_map(|claim| claim.records(service)).collect()
 }
 
 fn claims(spec: &Value) -> HashSet<Claim> {

@@ -6,6 +6,7 @@ mod checks;
 mod families;
 
 pub(super) use allocation::claim;
+pub(crate) use allocation::holdings;
 use coracle_store::Transaction;
 use serde_json::{Value, json};
 

@@ -136,7 +136,9 @@ impl ClusterFlags {
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = jiff::fmt::friendly::SpanParser::new().parse_unsigned_duration(text).ok();
-    parsed.or((text == "0").then_some(Duration::ZERO)).ok_or("it must be a duration, such as 90s or 1h30m")
+    parsed
+        .or((text == "0").then_some(Duration::ZERO))
+        .ok_or("it must be a duration, such as 90s or 1h30m (a day is 24h)")
 }
 
 pub fn positive(text: &str) -> Result<Duration, &'static str> {

@@ -39,7 +39,7 @@ pub struct Gc {
     #[arg(long, default_value = "coracle-gc", value_name = "NAME")]
     lease: String,
     /// Serves /healthz, /readyz and /metrics here, in plain HTTP
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = crate::up::address)]
     health_listen: Option<SocketAddr>,
     /// How long an orphaning or foreground owner waits for a kind that cannot be listed
     #[arg(long, default_value = "60s", value_name = "DURATION", value_parser = flags::duration)]

@@ -68,7 +68,7 @@ pub struct Join {
     #[arg(long, requires = "pins")]
     force: bool,
     /// How long to keep trying to join [default: 5m]
-    #[arg(long, value_name = "DURATION", value_parser = patience, requires = "pins")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::positive, requires = "pins")]
     timeout: Option<Duration>,
     /// Stays running, to renew the certificates and listen for host records. Once joined, it needs only --dir
     #[arg(long)]
@@ -180,10 +180,6 @@ fn read(path: &Path) -> Result<String> {
     };
     outcome.with_context(|| format!("cannot read {path:?}"))?;
     Ok(decode(&content).with_context(|| format!("cannot read {path:?}"))?.into_owned())
-}
-
-fn patience(text: &str) -> Result<Duration, &'static str> {
-    Some(flags::duration(text)?).filter(|duration| !duration.is_zero()).ok_or("it must be more than 0")
 }
 
 fn show(progress: Progress) {

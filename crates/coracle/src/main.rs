@@ -1,11 +1,15 @@
 //! The `coracle` command. It parses flags and wires the libraries together.
 
+mod advice;
 mod audit;
 mod bootstrap;
+mod completion;
 mod descriptions;
 mod dns;
 mod envtest;
 mod etcd;
+#[cfg(test)]
+mod examples;
 mod flags;
 mod folders;
 mod gc;
@@ -18,11 +22,12 @@ mod reach;
 mod run;
 mod signals;
 mod snapshot;
+mod tips;
 mod up;
 
 use std::{process::ExitCode, time::Instant};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
@@ -31,7 +36,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A Kubernetes 1.34 API with real deletion, ready in milliseconds
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  coracle run -- kubectl get namespaces")]
+#[command(version, after_help = "Examples:\n  coracle up\n  coracle run -- kubectl get namespaces")]
 struct Arguments {
     /// The least severe messages to print: off, error, warn, info, debug or trace
     #[arg(long, global = true, env = "CORACLE_LOG", default_value = "warn", value_name = "LEVEL")]
@@ -55,6 +60,7 @@ enum Command {
     Join(join::Join),
     Bootstrap(bootstrap::Bootstrap),
     Snapshot(snapshot::Snapshot),
+    Completion(completion::Completion),
     #[command(name = guardian::COMMAND, hide = true)]
     Guardian(guardian::Guardian),
 }
@@ -77,10 +83,11 @@ fn main() -> ExitCode {
         Command::Bootstrap(bootstrap) => bootstrap.execute(),
         Command::Join(join) => join.execute(),
         Command::Snapshot(snapshot) => snapshot.execute(),
+        Command::Completion(completion) => completion.print(&Arguments::command()),
         Command::Guardian(guardian) => guardian.watch(),
     };
     outcome.unwrap_or_else(|error| {
-        complain(format_args!("{error:#}"));
+        complain(advice::complete(format!("{error:#}")));
         ExitCode::FAILURE
     })
 }

@@ -10,10 +10,11 @@ const INVOCATION: &str = "kubectl coracle";
 /// Parses the command line, with help that spells the command as it was typed.
 pub fn parse<Arguments: Parser>() -> Arguments {
     let path = std::env::args_os().next().unwrap_or_default();
-    if Path::new(&path).file_stem().is_none_or(|name| name != PROGRAM) {
-        return Arguments::parse();
+    let mut command = Arguments::command();
+    if Path::new(&path).file_stem().is_some_and(|name| name == PROGRAM) {
+        command = respell(command).bin_name(INVOCATION);
     }
-    let matches = respell(Arguments::command()).bin_name(INVOCATION).get_matches();
+    let matches = command.try_get_matches().unwrap_or_else(|error| crate::tips::add_to(error).exit());
     Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 

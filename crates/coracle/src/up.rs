@@ -1,12 +1,12 @@
 use std::{
     io::Write,
-    net::{Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     process::ExitCode,
     time::Instant,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use coracle_cluster::Cluster;
 use rustix::process::Signal;
@@ -31,6 +31,14 @@ pub struct Up {
     /// The address to listen on. Port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:6443", value_name = "ADDR", value_parser = address)]
     listen: SocketAddr,
+
+    /// The address that the kubernetes Service and discovery publish [default: that of --listen]
+    #[arg(long, value_name = "IP")]
+    advertise_address: Option<IpAddr>,
+
+    /// A further DNS name or IP address for the serving certificate, such as a load balancer's. It can be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    tls_san: Vec<String>,
 
     /// Let administrators inject faults, read the record of requests and advance the clock, under /coracle/v1
     #[arg(long)]
@@ -62,9 +70,9 @@ enum Store {
 impl Up {
     pub fn serve(self, started: Instant) -> Result<ExitCode> {
         let mut options = self.cluster.options()?;
-        options.folder =
-            Some(self.dir.or_else(crate::folders::state).context("HOME is not set; give a folder with --dir")?);
+        options.folder = Some(crate::folders::of_cluster(self.dir)?);
         (options.listen, options.test_controls) = (self.listen, self.test_controls);
+        (options.advertise_address, options.certificate_names) = (self.advertise_address, self.tls_san);
         options.dns = self.dns.options()?;
         options.bootstrap = self.bootstrap.options(self.listen)?;
         options.store = match self.store {

@@ -127,7 +127,11 @@ impl Keygen {
             ErrorKind::AlreadyExists => anyhow!("{path:?} exists; enroll that key, or name another file"),
             _ => anyhow!("cannot write {path:?}: {cause}"),
         })?;
-        write!(io::stdout(), "{}", key.public().to_pem()).context("cannot print the public key")
+        write!(io::stdout(), "{}", key.public().to_pem()).map_err(|cause| {
+            // It would be in the way of the next try.
+            let _ = std::fs::remove_file(path);
+            anyhow!("cannot print the public key: {cause}; no key was kept, so try again")
+        })
     }
 }
 

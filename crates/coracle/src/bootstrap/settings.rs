@@ -1,7 +1,8 @@
 //! What nodes are told and given, as `bootstrap serve` and `up --bootstrap` each spell it.
 
 use std::{
-    net::{IpAddr, SocketAddr},
+    io::ErrorKind,
+    net::{IpAddr, SocketAddr, TcpListener},
     path::PathBuf,
     time::Duration,
 };
@@ -85,6 +86,10 @@ impl BesideApi {
             control_plane_address: Vec::new(),
         };
         let options = settings.options("--bootstrap-advertise")?;
+        // The service starts last, when the store has been made and perhaps filled from a snapshot.
+        if let Err(cause) = TcpListener::bind(listen) {
+            ensure!(cause.kind() != ErrorKind::AddrInUse, "cannot listen on {listen}: {cause}");
+        }
         let is_api_local =
             if options.api_server.is_empty() { api.ip().is_loopback() } else { is_local(&options.api_server) };
         if is_api_local {

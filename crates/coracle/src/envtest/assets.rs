@@ -30,6 +30,7 @@ impl Envtest {
         let folder = self.dir.or_else(|| default_folder(&own)).context("HOME is not set; name a folder")?;
         // `go test` runs each package in its own folder.
         let folder = std::path::absolute(folder)?;
+        crate::folders::refuse_file(&folder)?;
         let links = super::PROGRAMS.map(|program| folder.join(program.name));
         for link in &links {
             ensure!(is_replaceable(link, &own), "{link:?} is not a link to Coracle; remove it, or name another folder");
@@ -39,7 +40,8 @@ impl Envtest {
         if let Some(kubectl) = find_kubectl().filter(|_| !folder.join(KUBECTL).exists()) {
             point(&folder.join(KUBECTL), &kubectl)?;
         }
-        io::stdout().write_all(&[folder.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+        let line = [folder.as_os_str().as_encoded_bytes(), b"\n"].concat();
+        io::stdout().write_all(&line).context("cannot print the folder")?;
         Ok(ExitCode::SUCCESS)
     }
 }

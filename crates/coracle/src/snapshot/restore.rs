@@ -1,6 +1,6 @@
 use std::{path::PathBuf, process::ExitCode, sync::Mutex, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use coracle_store::Folder;
 
@@ -60,8 +60,7 @@ impl Restore {
         let place = match etcd {
             Some(etcd) => snapshot.restore_etcd(&etcd).await.map(|()| format!("etcd, under {:?}", etcd.prefix))?,
             None => {
-                let path =
-                    self.dir.or_else(crate::folders::state).context("HOME is not set; give a folder with --dir")?;
+                let path = crate::folders::of_cluster(self.dir)?;
                 snapshot.restore_file(&Folder::lock(&path)?).map(|()| format!("{path:?}"))?
             }
         };

@@ -156,6 +156,8 @@ async fn each_policy_has_its_outcomes_and_nothing_is_written() {
         lab.says("widget/app", "background", &background),
         "With --cascade=background: 3 deleted, 1 left waiting, 1 deleted later, 1 kept. Nothing was changed."
     );
+    let shown = format!("--if-deleted\n{}```", lab.run("widget/app", &[]));
+    assert!(include_str!("../../../../docs/deletion.md").contains(&shown), "{shown}");
     lab.says("widget/app", "foreground", &[("Widget/app", "left waiting on blocking dependent ConfigMap/held")]);
     assert_eq!(
         lab.says("widget/app", "orphan", &[("ConfigMap/held", "orphaned"), ("ConfigMap/shared", "orphaned")]),

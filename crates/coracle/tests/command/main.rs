@@ -1,6 +1,7 @@
 //! The `coracle` command, as a user runs it.
 
 mod bootstrap;
+mod completion;
 mod data_folder;
 mod deletion;
 mod dns;
@@ -8,7 +9,9 @@ mod envtest;
 mod forecast;
 mod gc;
 mod join;
+mod kit;
 mod manifests;
+mod mistakes;
 mod observe;
 mod replicas;
 mod run;

@@ -142,6 +142,7 @@ async fn an_object_is_shown_between_its_owners_and_its_dependents() {
         "└─ Secret/tls  also owned by Storefront/blog",
     ];
     lab.shows("storefront/shop", &all);
+    assert!(include_str!("../../../../docs/deletion.md").contains(&all.join("\n")));
     assert_eq!(lab.tree("storefront/shop --unfold").matches("─ Pod/web-7c9b6-").count(), 6);
     let middle = [
         all[0],

@@ -17,12 +17,16 @@ use crate::{command::Run, wait, workspace};
 
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 const COREDNS_VERSION: &str = "1.8.4";
+const FISH_VERSION: &str = "4.6.0";
 const GRPCURL_VERSION: &str = "1.9.3";
 const HELM_VERSION: &str = "4.2.0";
+const POWERSHELL_VERSION: &str = "7.6.6";
+const SETUP_ENVTEST_VERSION: &str = "0.25.3";
+const ZSH_VERSION: &str = "5.9";
 /// Names the cache folder. `xtask/go/go.mod` decides what is built.
 const ETCD_VERSION: &str = "3.6.5";
 
-const PYTHON_REQUIREMENTS: &str = "examples/python/requirements.txt";
+pub const PYTHON_REQUIREMENTS: &str = "examples/python/requirements.txt";
 
 const INSTALL_LIMIT: Duration = Duration::from_secs(900);
 const PROGRAMS_VARIABLE: &str = "CORACLE_REFERENCE_BIN";
@@ -34,8 +38,10 @@ Real programs are installed when first needed, with micromamba, Go, pip and apt-
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Program {
     Coredns,
+    Dig,
     Dnsperf,
     Etcd,
+    Fish,
     Grpcurl,
     Helm,
     Knot,
@@ -43,8 +49,11 @@ pub enum Program {
     KubeControllerManager,
     KubeScheduler,
     Kubectl,
+    Powershell,
     /// With the official client, pytest, ruff and mypy
     Python,
+    SetupEnvtest,
+    Zsh,
 }
 
 impl Program {
@@ -60,7 +69,8 @@ impl Program {
                 return Ok(path);
             }
             // A folder of Kubernetes's programs need not have other tools as well.
-            let is_optional = matches!(self, Self::Dnsperf | Self::Grpcurl | Self::Knot);
+            let is_optional = matches!(self, Self::Dig | Self::Dnsperf | Self::Grpcurl | Self::Knot)
+                || matches!(self, Self::Fish | Self::Powershell | Self::SetupEnvtest | Self::Zsh);
             ensure!(is_optional, "{} does not exist; add it, or unset {PROGRAMS_VARIABLE}", path.display());
         }
         let advice = || format!("cannot install {name}; if you have it, name its folder in {PROGRAMS_VARIABLE}");
@@ -72,9 +82,11 @@ impl Program {
         let debian = |name, program| Package { name, version: "debian".into(), origin: Origin::Debian { program } };
         Ok(match self {
             Self::Coredns => ("coredns", conda("coredns", COREDNS_VERSION)),
+            Self::Dig => ("dig", debian("bind9-dnsutils", "usr/bin/dig")),
             Self::Dnsperf => ("dnsperf", debian("dnsperf", "usr/bin/dnsperf")),
             // conda-forge's is too old for this Kubernetes.
             Self::Etcd => ("etcd", Package { name: "etcd", version: ETCD_VERSION.into(), origin: Origin::GoModule }),
+            Self::Fish => ("fish", conda("fish", FISH_VERSION)),
             Self::Grpcurl => ("grpcurl", conda("grpcurl", GRPCURL_VERSION)),
             Self::Helm => ("helm", conda("kubernetes-helm", HELM_VERSION)),
             Self::Knot => ("knotd", debian("knot", "usr/sbin/knotd")),
@@ -82,6 +94,7 @@ impl Program {
             Self::KubeControllerManager => ("kube-controller-manager", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::KubeScheduler => ("kube-scheduler", conda("kubernetes-server", KUBERNETES_VERSION)),
             Self::Kubectl => ("kubectl", conda("kubernetes-client", KUBERNETES_VERSION)),
+            Self::Powershell => ("pwsh", conda("powershell", POWERSHELL_VERSION)),
             Self::Python => {
                 // A change of requirements gives a new folder.
                 let mut hasher = DefaultHasher::new();
@@ -89,6 +102,11 @@ impl Program {
                 let version = format!("{:016x}", hasher.finish());
                 ("python", Package { name: "python", version, origin: Origin::Pip })
             }
+            Self::SetupEnvtest => {
+                let origin = Origin::GoProxy { module: "sigs.k8s.io/controller-runtime/tools/setup-envtest" };
+                ("setup-envtest", Package { name: "setup-envtest", version: SETUP_ENVTEST_VERSION.into(), origin })
+            }
+            Self::Zsh => ("zsh", conda("zsh", ZSH_VERSION)),
         })
     }
 }
@@ -108,6 +126,10 @@ enum Origin {
     },
     /// A command in `xtask/go`.
     GoModule,
+    /// A command that is a module of its own.
+    GoProxy {
+        module: &'static str,
+    },
     /// A virtual environment of the machine's `python3`.
     Pip,
 }
@@ -148,6 +170,10 @@ impl Package {
                     .run()
                     .await
             }
+            Origin::GoProxy { module } => {
+                let mut go = Command::new("go");
+                go.env("GOBIN", prefix.join("bin")).arg("install").arg(format!("{module}@v{version}")).run().await
+            }
             Origin::Pip => {
                 Command::new("python3").args(["-m", "venv"]).arg(prefix).run().await?;
                 let mut pip = Command::new(prefix.join("bin/pip"));
@@ -161,12 +187,21 @@ impl Package {
 
 /// Unpacks the package and those that it needs and the machine lacks. No script of theirs runs, and so no service.
 async fn unpack_debian(package: &str, program: &str, prefix: &Path) -> Result<()> {
-    let mut plan = Command::new("apt-get");
-    let plan = plan.args(["install", "--simulate", "--reinstall", "--no-install-recommends", package]).read().await?;
-    let needed = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
     fs::create_dir_all(prefix.join("bin"))?;
+    // A fresh machine has no lists of packages, and only root could fetch the system's.
+    let lists = tempfile::tempdir_in(prefix)?;
+    let apt_get = || {
+        let mut apt_get = Command::new("apt-get");
+        apt_get.arg(format!("-oDir::State::Lists={}", lists.path().display()));
+        apt_get.args(["-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache="]);
+        apt_get
+    };
+    apt_get().arg("update").read().await?;
+    let plan =
+        apt_get().args(["install", "--simulate", "--reinstall", "--no-install-recommends", package]).read().await?;
+    let needed = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
     let archives = tempfile::tempdir_in(prefix)?;
-    Command::new("apt-get").current_dir(&archives).arg("download").args(needed).read().await?;
+    apt_get().current_dir(&archives).arg("download").args(needed).read().await?;
     for archive in fs::read_dir(&archives)? {
         Command::new("dpkg-deb").arg("--extract").arg(archive?.path()).arg(prefix.join("root")).run().await?;
     }

@@ -8,10 +8,12 @@ mod conformance;
 mod control_plane;
 mod differ;
 mod dns;
+mod docs;
 mod fixtures;
 mod forecast;
 mod go_operator;
 mod helm;
+mod install;
 mod kubectl;
 mod lab;
 mod outsider;
@@ -74,6 +76,9 @@ fn checks() -> Vec<Check> {
         checks.push(Check { needs_reference: side == Side::Reference, long_build: true, ..check });
     }
     checks.push(Check::new("coracle/python", python::run));
+    for (name, path) in docs::pages() {
+        checks.push(Check::new(format!("docs/{name}"), async move |lab| docs::follow(lab, &name, path).await));
+    }
     checks.push(Check { needs_reference: true, ..Check::new("differ", differ::run) });
     checks.push(Check { needs_reference: true, ..Check::new("reference/client", client::run) });
     checks.push(Check { needs_reference: true, ..Check::new("reference/coracle-gc", collector::run) });
@@ -89,6 +94,11 @@ fn checks() -> Vec<Check> {
         checks.push(Check::new(name, async move |lab| conformance::run(lab, store).await));
     }
     checks.push(Check::new("coracle/conformance/etcd", conformance::run_on_replicas));
+    checks.push(Check::new("install/reproducible", install::reproduce));
+    checks.push(Check::new("install/archive", install::archive));
+    checks.push(Check::new("install/wheel", install::wheel));
+    checks.push(Check { long_build: true, ..Check::new("install/setup-envtest", install::setup_envtest) });
+    checks.push(Check { long_build: true, ..Check::new("install/cargo", async |_| install::cargo().await) });
     for version in outsider::VERSIONS {
         let check =
             Check::new(format!("outsider/git/{version}"), async move |_| outsider::depend_by_git(version).await);

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+kubectl create namespace shop
+kubectl create deployment web --namespace shop --image web

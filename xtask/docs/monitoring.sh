@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+echo '{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}' >policy.yaml

@@ -23,10 +23,9 @@ pub const INCOMPLETE: u8 = 3;
 #[derive(Args)]
 pub struct Subject {
     /// The object, as kubectl spells it: deploy/web, Deployment/web or deployments.apps/web
-    #[arg(index = 1, value_name = "TYPE/NAME")]
+    #[arg(value_name = "TYPE/NAME")]
     object: Option<String>,
     /// The name, after a TYPE that has none
-    #[arg(index = 2)]
     name: Option<String>,
 }
 

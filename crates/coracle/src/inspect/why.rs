@@ -56,6 +56,8 @@ impl Why {
     }
 
     async fn answer(&self) -> anyhow::Result<ExitCode> {
+        // Before the kubeconfig, whose faults would hide this one.
+        self.subject.type_and_name()?;
         let session = Session::open(&self.reach)?;
         let target = match session.find(&self.subject).await {
             Ok(target) => target,

@@ -97,12 +97,16 @@ fn the_habits_of_other_tools_get_a_tip() {
         ("up --port 6443", "--listen 127.0.0.1:6443"),
         ("up --anonymous-auth false", "--anonymous-auth=false"),
         ("bootstrap token --node one --ttl 7d", "a day is 24h"),
-        ("why", "<TYPE/NAME>"),
     ] {
         let output = typed(home.path(), line).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.code() == Some(2) && message.contains(tip), "{line}: {message}");
     }
+}
+
+#[test]
+fn a_missing_object_is_noticed_before_a_missing_cluster() {
+    assert!(refusal(&mut typed(folder().path(), "why")).contains("name an object as TYPE/NAME"));
 }
 
 #[test]

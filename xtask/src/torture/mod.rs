@@ -101,10 +101,7 @@ pub async fn run(options: Options) -> Result<()> {
         ledger: Ledger::default(),
         tally: Tally::default(),
     };
-    let outcome = tokio::select! {
-        outcome = run.all_rounds() => outcome,
-        death = cluster.unbidden_exit() => Err(death),
-    };
+    let outcome = run.all_rounds().await;
     print!("{}", run.tally);
     if outcome.is_ok() {
         println!("no anomaly with seed {seed}");
@@ -129,7 +126,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     async fn all_rounds(&mut self) -> Result<()> {
-        self.cluster.start().await?;
+        self.cluster.while_up(self.cluster.start()).await?;
         let started = Instant::now();
         let mut number = 0;
         while !self.deck.is_finished(started.elapsed()) {
@@ -140,7 +137,7 @@ impl Run<'_> {
             outcome.with_context(|| format!("round {number}"))?;
             println!("{:5} s  round {number}: {}", started.elapsed().as_secs(), round.summary());
         }
-        self.services.check_nothing_leaked(&self.cluster.client()?).await?;
+        self.cluster.while_up(self.services.check_nothing_leaked(&self.cluster.client()?)).await?;
         self.cluster.check_logs()?;
         let mut needed = vec![check::CAUGHT_STALE_READ, check::CAUGHT_DROPPED_EVENT];
         if self.deck.kills() >= MANY_KILLS {
@@ -152,14 +149,14 @@ impl Run<'_> {
     }
 
     async fn one_round(&mut self, round: &Round<'_>, started: Instant) -> Result<()> {
-        let played = round.play(&mut self.deck, started, &self.services, &mut self.rng).await;
+        let played = self.cluster.while_up(round.play(&mut self.deck, started, &self.services, &mut self.rng)).await;
         let history = round.history.borrow().clone();
         fs::write(self.folder.join("history.json"), serde_json::to_vec(&history)?)?;
         let (last, survivors) = played?;
         self.checker.check(&history, &round.tally).await?;
         self.checker.check_itself(&history, &round.tally, &mut self.rng).await?;
         self.ledger.add(&round.namespace, last, &history, survivors);
-        self.ledger.audit(&self.cluster.client()?, &round.tally).await?;
+        self.cluster.while_up(self.ledger.audit(&self.cluster.client()?, &round.tally)).await?;
         self.cluster.check_logs()
     }
 }

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use coracle_transport::{ClientTls, Dialer, Identity, Trust};
 use http::Method;
 use serde_json::Value;
-use tokio::time::sleep;
+use tokio::time::timeout;
 
 use self::network::{Entrance, Network};
 pub use self::{
@@ -200,13 +200,15 @@ impl Cluster {
         Ok(())
     }
 
-    /// Resolves only if a program ends without having been killed.
-    pub async fn unbidden_exit(&self) -> anyhow::Error {
+    /// Gives up on `work` as soon as a program ends without having been killed.
+    pub async fn while_up<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut work = Box::pin(work);
         loop {
-            if let Err(exit) = self.daemons().try_for_each(Daemon::ensure_no_exit) {
-                return exit;
+            let outcome = timeout(RETRY_PAUSE, &mut work).await;
+            self.daemons().try_for_each(Daemon::ensure_no_exit)?;
+            if let Ok(outcome) = outcome {
+                return outcome;
             }
-            sleep(RETRY_PAUSE).await;
         }
     }
 

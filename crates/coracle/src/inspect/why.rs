@@ -27,7 +27,7 @@ Examples:
 
 /// Explains why an object has not gone, and prints the kubectl command that would release it. It writes nothing
 #[derive(Args)]
-#[command(after_help = AFTER_HELP, mut_args(|arg| if arg.get_id() == "object" { arg.required(true) } else { arg }))]
+#[command(after_help = AFTER_HELP)]
 pub struct Why {
     #[command(flatten)]
     subject: Subject,

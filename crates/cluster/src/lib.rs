@@ -93,16 +93,23 @@ impl Cluster {
     /// a Tokio runtime.
     pub async fn start(options: Options) -> Result<Self, Error> {
         let (controllers, started) = (options.running_controllers()?, SystemTime::now());
+        let names = options.checked_names()?;
         let folder = options.folder.as_deref().map(Folder::lock).transpose().map_err(Error::new)?;
         folder.as_ref().map(Published::remove_stale).transpose()?;
         if let Some(etcd) = options.checked_etcd()? {
             let folder = folder.as_ref().ok_or_else(|| Error::new("the etcd store needs a folder, for its keys"))?;
+            if folder.path().join("data.redb").exists() {
+                tracing::warn!(
+                    "{:?} has a data file, which is not used on etcd; a snapshot can move it",
+                    folder.path()
+                );
+            }
             shared_keys::settle(etcd, folder).await?;
         }
         let (listener, address) = sockets::listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;
         let bootstrap = bootstrap::complete(&options, address.port());
-        let hosts = bootstrap.iter().flat_map(bootstrap::api_hosts).chain([address.ip().to_string()]);
+        let hosts = bootstrap.iter().flat_map(bootstrap::api_hosts).chain(names).chain([address.ip().to_string()]);
         let credentials = Credentials::new(&options, folder.as_ref(), hosts.collect())?;
         let mut settings = options.for_server(folder.as_ref(), address)?;
         credentials.configure(&mut settings);

@@ -1,5 +1,5 @@
 use std::{
-    net::{Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
     time::Duration,
 };
@@ -25,6 +25,10 @@ pub struct Options {
     pub etcd: Option<EtcdOptions>,
     /// The address to listen on. Port 0 picks a free one.
     pub listen: SocketAddr,
+    /// What the `kubernetes` Service and discovery publish, with the port of [`Self::listen`], in place of its address.
+    pub advertise_address: Option<IpAddr>,
+    /// Further DNS names and IP addresses for the serving certificate, such as a load balancer's.
+    pub certificate_names: Vec<String>,
     /// The controllers that run.
     pub controllers: Controllers,
     /// When off, propagation policies add no finalizers and the collector does not run, so the two cannot disagree.
@@ -92,6 +96,8 @@ impl Default for Options {
             store: Store::Memory,
             etcd: None,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            advertise_address: None,
+            certificate_names: Vec::new(),
             controllers: Controllers::default(),
             garbage_collection: server.garbage_collection,
             admission: server.admission,
@@ -138,6 +144,27 @@ impl Options {
         }
     }
 
+    /// What the serving certificate must name, besides the address that is listened on.
+    pub(crate) fn checked_names(&self) -> Result<Vec<String>, Error> {
+        let is_label =
+            |label: &str| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_host = |name: &str| {
+            name.parse::<IpAddr>().is_ok() || name.strip_prefix("*.").unwrap_or(name).split('.').all(is_label)
+        };
+        if let Some(ip) = self.advertise_address.filter(|ip| ip.is_unspecified() || ip.is_multicast()) {
+            return Err(Error(format!(
+                "{ip} cannot be advertised; give an address at which clients reach this server"
+            )));
+        } else if let Some(name) = self.certificate_names.iter().find(|name| !is_host(name)) {
+            return Err(Error(format!(
+                "a certificate cannot name {name:?}; give a DNS name or an IP address, with no port"
+            )));
+        } else if self.serving_certificate.is_some() && !self.certificate_names.is_empty() {
+            return Err(Error::new("names cannot be added to a serving certificate that is given"));
+        }
+        Ok(self.certificate_names.iter().cloned().chain(self.advertise_address.map(|ip| ip.to_string())).collect())
+    }
+
     /// Where whatever outlasts a run is written, if anything does.
     pub(crate) fn data_folder(&self, folder: Option<&Folder>) -> Option<Folder> {
         match self.store {
@@ -156,7 +183,7 @@ impl Options {
         if self.store != Store::Memory {
             server.folder = Some(self.data_folder(folder).ok_or_else(|| Error::new("the file store needs a folder"))?);
         }
-        server.address = Some(address);
+        server.address = Some(self.advertise_address.map_or(address, |ip| SocketAddr::new(ip, address.port())));
         server.admission = self.admission.clone();
         server.audit = self.audit.clone();
         server.authentication = self.authentication.clone();

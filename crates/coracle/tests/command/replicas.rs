@@ -11,7 +11,7 @@ use lab::Etcd;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Server, eventually, folder, refusal, up};
+use crate::support::{Server, client_of, eventually, folder, refusal, up};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -51,6 +51,8 @@ async fn endpoints(replica: &Server) -> BTreeSet<String> {
 fn the_flags_go_with_the_store() {
     for (flags, complaint) in [
         (&["--store=etcd"][..], "--store etcd needs --etcd-servers"),
+        (&["--advertise-address=0.0.0.0"], "0.0.0.0 cannot be advertised"),
+        (&["--tls-san=api.example.com:6443"], "a certificate cannot name"),
         (&["--store=etcd", "--etcd-prefix=/a"], "--store etcd needs --etcd-servers"),
         (&["--etcd-servers=http://127.0.0.1:1"], "--etcd-servers needs --store etcd"),
         (&["--store=memory", "--etcd-compaction-interval=0"], "--etcd-compaction-interval needs --store etcd"),
@@ -58,6 +60,25 @@ fn the_flags_go_with_the_store() {
     ] {
         let message = refusal(&mut up(folder().path(), flags));
         assert!(message.contains(complaint), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn the_advertised_address_is_published_and_certified_with_further_names() {
+    let home = folder();
+    let server =
+        Server::start(home.path(), &["--advertise-address=127.0.0.7", "--tls-san=a.example.com", "--tls-san=::7"]);
+    let published = server.address().replace("127.0.0.1", "127.0.0.7");
+    assert_eq!(server.get("/api").await.1["serverAddressByClientCIDRs"][0]["serverAddress"], published);
+    assert_eq!(endpoints(&server).await, BTreeSet::from([published]));
+
+    let mut config = coracle_schema::yaml::parse(&fs::read(home.path().join("kubeconfig")).unwrap()).unwrap().value;
+    let file = home.path().join("named");
+    for (name, is_named) in [("a.example.com", true), ("::7", true), ("127.0.0.7", true), ("b.example.com", false)] {
+        config["clusters"][0]["cluster"]["tls-server-name"] = name.into();
+        fs::write(&file, config.to_string()).unwrap();
+        let request = hyper::Request::get("/version").body(Vec::new()).unwrap();
+        assert_eq!(client_of(file.to_str().unwrap()).send(request).await.is_ok(), is_named, "{name}");
     }
 }
 

@@ -50,7 +50,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Up(up::Up),
+    Up(Box<up::Up>),
     Run(run::Run),
     Envtest(envtest::Envtest),
     Tree(inspect::tree::Tree),

@@ -19,7 +19,8 @@ use tokio::sync::watch;
 pub use views::{Snapshot, Watch};
 
 use crate::{
-    CommitError, Committed, HistoryLimits, Key, Record, Revision, RevisionError, Transaction, transaction::Prepared,
+    CommitError, Committed, HistoryLimits, Key, Named, Record, Revision, RevisionError, Transaction,
+    transaction::Prepared,
 };
 
 /// Quiet collections are looked over this many times in the age limit of history.
@@ -148,7 +149,7 @@ impl<T: Record> Cache<T> {
         Snapshot { revision: state.revision, values }
     }
 
-    pub(crate) fn snapshots(&self) -> (Revision, Vec<(Arc<str>, Snapshot<T>)>) {
+    pub(crate) fn snapshots(&self) -> (Revision, Vec<Named<T>>) {
         let state = self.state.read();
         let revision = state.revision;
         let mut all: Vec<_> = (state.collections.iter().filter(|(_, found)| !found.values.is_empty()))

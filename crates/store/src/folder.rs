@@ -72,7 +72,12 @@ impl Folder {
         self.publish_from(&format!(".{name}.draft"), name, fill)
     }
 
-    pub(crate) fn publish_from(&self, draft: &str, name: &str, fill: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
+    pub(crate) fn publish_from(
+        &self,
+        draft: &str,
+        name: &str,
+        fill: impl FnOnce(File) -> io::Result<()>,
+    ) -> io::Result<()> {
         let draft = self.path.join(draft);
         let filled = fill(private().create(true).truncate(true).open(&draft)?);
         filled.and_then(|()| fs::rename(&draft, self.path.join(name))).inspect_err(|_| drop(fs::remove_file(&draft)))

@@ -204,7 +204,7 @@ impl<T: Record> Store<T> {
     }
 
     /// Every collection that holds a value, in order of name, and the one revision that they all show.
-    pub fn snapshots(&self) -> (Revision, Vec<(Arc<str>, Snapshot<T>)>) {
+    pub fn snapshots(&self) -> (Revision, Vec<Named<T>>) {
         self.cache.snapshots()
     }
 
@@ -230,6 +230,9 @@ impl<T: Record> Store<T> {
 fn describe_error<V>(result: Result<V, impl Display>) -> Result<V, String> {
     result.map_err(|cause| cause.to_string())
 }
+
+/// A collection's name, and its content.
+type Named<T> = (Arc<str>, Snapshot<T>);
 
 /// New bytes for a key, or `None` to delete it.
 type Write = (Key, Option<Bytes>);

@@ -29,6 +29,9 @@ impl StaticTokens {
                     "line {number} of the token file has ignored columns; put its groups in one pair of quotes"
                 );
             }
+            if fields.iter().any(|field| field.trim() != field) {
+                tracing::warn!("line {number} of the token file has spaces around a column, which count as part of it");
+            }
             if token.is_empty() {
                 tracing::warn!("line {number} of the token file has no token, and is ignored");
                 continue;

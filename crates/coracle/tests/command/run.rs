@@ -37,6 +37,17 @@ fn a_signal_is_passed_on_to_the_command() {
     assert_eq!(run.end_with(Signal::TERM).code(), Some(7));
 }
 
+/// What holds on every system. The pipe ends only once the command and the guardian have.
+#[test]
+fn a_killed_run_takes_its_command_and_its_kubeconfig_with_it() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    let script = "echo \"$KUBECONFIG\"; sleep 600 2>&-; echo survived >&2";
+    let (mut run, [kubeconfig]) = Process::start(shell(script).stderr(writer));
+    run.end_with(Signal::KILL);
+    assert_eq!(std::io::read_to_string(reader).unwrap(), "");
+    assert!(!Path::new(&kubeconfig).exists());
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_killed_run_leaves_no_process_and_no_file_behind() {

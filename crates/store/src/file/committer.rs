@@ -134,7 +134,8 @@ impl<T: Record> Committer<T> {
     }
 
     fn write(&mut self, transactions: &[Transaction], outcomes: &[Outcome<T>], newest: Revision) -> Result<(), Fault> {
-        let accepted = transactions.iter().zip(outcomes).filter_map(|(one, outcome)| Some((one, outcome.as_ref().ok()?)));
+        let accepted =
+            transactions.iter().zip(outcomes).filter_map(|(one, outcome)| Some((one, outcome.as_ref().ok()?)));
         let writes = accepted.flat_map(|(one, prepared)| one.writes.iter().map(|write| (prepared.revision, write)));
         let engine = self.engine.as_ref().ok_or(redb::Error::DatabaseClosed)?;
         self.usage.add(engine.commit(writes, newest)?);

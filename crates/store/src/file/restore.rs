@@ -40,7 +40,11 @@ impl<T: Record> Store<T> {
             let engine = Engine::create(disk(file, folder)).map_err(io_error)?;
             let writes = values.into_iter().map_while(|value| checked(value).map_err(|why| refused = Some(why)).ok());
             engine.commit(writes, revision).map_err(io_error)?;
-            if refused.is_some() { Err(std::io::ErrorKind::InvalidData.into()) } else { engine.close().map_err(io_error) }
+            if refused.is_some() {
+                Err(std::io::ErrorKind::InvalidData.into())
+            } else {
+                engine.close().map_err(io_error)
+            }
         });
         refused.map_or(published.map_err(unusable), |cause| Err(OpenError::Unrestorable(cause)))?;
         folder.sync_with_parents().and_then(|()| Witness::open(folder)).map_err(unusable)?.record(revision);

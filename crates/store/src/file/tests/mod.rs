@@ -51,7 +51,9 @@ fn open(machine: &Machine, syncs: bool) -> Result<Store<Blob>, OpenError> {
     Ok(Store { cache, backend: Backend::File(writer) })
 }
 
-fn everything(store: &Store<Blob>) -> (Revision, Vec<(Arc<str>, Arc<Blob>)>) {
+type Entry = (Arc<str>, Arc<Blob>);
+
+fn everything(store: &Store<Blob>) -> (Revision, Vec<Entry>) {
     let snapshot = store.snapshot("things");
     (snapshot.revision(), snapshot.range("").map(|(name, blob)| (name.clone(), blob.clone())).collect())
 }

@@ -24,7 +24,8 @@ struct Writer {
 impl Writer {
     async fn write(&mut self, store: &Store<Blob>) {
         let value = |random: &mut Rng| random.u64(..).to_be_bytes().repeat(random.usize(1..1500));
-        let values: Values = (0..KEYS_EACH).map(|n| (n == 0 || self.random.bool()).then(|| value(&mut self.random))).collect();
+        let values: Values =
+            (0..KEYS_EACH).map(|n| (n == 0 || self.random.bool()).then(|| value(&mut self.random))).collect();
         let transaction = values.iter().enumerate().fold(Transaction::default(), |transaction, (n, value)| {
             let key = key(format!("{}/{n}", self.id));
             match value {
@@ -45,7 +46,8 @@ impl Writer {
         let found: Vec<_> = (0..KEYS_EACH).map(|n| store.get("things", &format!("{}/{n}", self.id))).collect();
         let values: Values = found.iter().map(|blob| blob.as_ref().map(|blob| blob.0.clone())).collect();
         let revision = found[0].as_ref().map(|blob| blob.1);
-        let allowed = |(possible, at): &(Values, Option<Revision>)| *possible == values && (at.is_none() || *at == revision);
+        let allowed =
+            |(possible, at): &(Values, Option<Revision>)| *possible == values && (at.is_none() || *at == revision);
         if !self.possible.iter().any(allowed) || revision > Some(store.revision()) {
             return Err(format!("writer {} lost or tore a write, and is at {revision:?}", self.id));
         }
@@ -58,7 +60,8 @@ async fn run(seed: u64, cuts: usize, failure_rate: f32, syncs: bool) -> Result<(
     let mut random = Rng::with_seed(seed);
     let mut machine = new_machine(seed);
     let nothing = || vec![(vec![None; KEYS_EACH.into()], None)];
-    let mut writers: Vec<_> = (0..WRITERS).map(|id| Writer { id, random: random.fork(), possible: nothing() }).collect();
+    let mut writers: Vec<_> =
+        (0..WRITERS).map(|id| Writer { id, random: random.fork(), possible: nothing() }).collect();
     let mut agreed = None;
     for cut in 0..cuts {
         let at = |problem: String| format!("seed {seed}, cut {cut}: {problem}");

@@ -123,7 +123,10 @@ async fn a_missing_or_older_file_is_refused_until_the_loss_is_accepted() {
 
         let before = files(folder.path());
         let message = open(folder.path()).err().unwrap().to_string();
-        assert!(message.contains(WITNESS) && message.contains(if keep_older { "damaged" } else { "missing" }), "{message}");
+        assert!(
+            message.contains(WITNESS) && message.contains(if keep_older { "damaged" } else { "missing" }),
+            "{message}"
+        );
         assert!(files(folder.path()) == before);
         fs::remove_file(folder.path().join(WITNESS)).unwrap();
         assert_eq!(open(folder.path()).unwrap().revision(), 1);

@@ -35,9 +35,11 @@ async fn everything_lands_above_the_floor_and_only_in_an_empty_folder() {
 #[test]
 fn a_restore_that_fails_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    for (floor, last, cause) in
-        [(1, Err("bad checksum"), "bad checksum"), (1, value("b", b"\xff"), "things \"b\""), (u64::MAX, value("b", b"2"), "too large")]
-    {
+    for (floor, last, cause) in [
+        (1, Err("bad checksum"), "bad checksum"),
+        (1, value("b", b"\xff"), "things \"b\""),
+        (u64::MAX, value("b", b"2"), "too large"),
+    ] {
         let message = restore(folder.path(), floor, [value("a", b"1"), last]).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "only the lock is left");

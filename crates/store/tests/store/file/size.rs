@@ -23,7 +23,8 @@ async fn churn_does_not_grow_the_file() {
         let mut transaction = Transaction::default();
         for n in round * 10..(round + 1) * 10 {
             let value = vec![b'x'; random.usize(..2 * VALUE_BYTES)];
-            transaction = transaction.put(key(&n.to_string()), value.into()).delete(key(&n.wrapping_sub(LIVE).to_string()));
+            transaction =
+                transaction.put(key(&n.to_string()), value.into()).delete(key(&n.wrapping_sub(LIVE).to_string()));
         }
         store.commit(transaction).await.unwrap();
         assert!(length(folder.path()) < 4 * LIVE * VALUE_BYTES, "{} in round {round}", length(folder.path()));

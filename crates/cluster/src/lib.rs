@@ -98,13 +98,13 @@ impl Cluster {
         folder.as_ref().map(Published::remove_stale).transpose()?;
         if let Some(etcd) = options.checked_etcd()? {
             let folder = folder.as_ref().ok_or_else(|| Error::new("the etcd store needs a folder, for its keys"))?;
+            shared_keys::settle(etcd, folder).await?;
             if folder.path().join("data.redb").exists() {
                 tracing::warn!(
                     "{:?} has a data file, which is not used on etcd; a snapshot can move it",
                     folder.path()
                 );
             }
-            shared_keys::settle(etcd, folder).await?;
         }
         let (listener, address) = sockets::listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;

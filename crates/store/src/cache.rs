@@ -33,6 +33,8 @@ pub(crate) struct Cache<T> {
 
 struct State<T> {
     revision: Revision,
+    /// Changes up to this revision were never seen here.
+    loaded_at: Revision,
     /// A collection that is not in `collections` has been empty since this revision.
     absent_since: Revision,
     swept_at: Instant,
@@ -65,6 +67,10 @@ pub struct Change<T> {
 }
 
 impl<T: Record> Change<T> {
+    pub(crate) fn new(name: Arc<str>, revision: Revision, previous: Option<Arc<T>>, current: Option<Arc<T>>) -> Self {
+        Self { name, revision, previous, current, departed: OnceLock::new(), at: Instant::now() }
+    }
+
     /// The value before, stamped with this change's revision, as a watcher sees a deletion. Watchers share it.
     pub fn departed(&self) -> Option<&T> {
         self.previous.as_ref().map(|previous| self.departed.get_or_init(|| previous.at_revision(self.revision)))
@@ -115,6 +121,28 @@ impl<T: Record> Cache<T> {
         self.state.read().remembers(revision).is_err()
     }
 
+    pub(crate) fn limits(&self) -> HistoryLimits {
+        self.limits
+    }
+
+    /// Where a collection's history starts, if that is later than `after` only because the cache was loaded later.
+    pub(crate) fn unseen_until(&self, collection: &str, after: Revision) -> Option<Revision> {
+        let state = self.state.read();
+        let oldest = state.collections.get(collection).map_or(state.absent_since, |found| found.oldest);
+        (after < oldest && oldest <= state.loaded_at && state.remembers(after).is_ok()).then_some(oldest)
+    }
+
+    /// Adds the changes after `after` and up to `until`, if that is still where the history starts.
+    pub(crate) fn prepend(&self, collection: &Arc<str>, after: Revision, changes: Vec<Change<T>>, until: Revision) {
+        let mut state = self.state.write();
+        let collection = state.collection(collection);
+        if collection.oldest == until {
+            collection.oldest = after;
+            collection.history_bytes += changes.iter().map(Change::retained_bytes).sum::<usize>();
+            changes.into_iter().rev().for_each(|change| collection.history.push_front(change.into()));
+        }
+    }
+
     /// False, too, if history no longer tells.
     pub(crate) fn is_unchanged_since(&self, key: &Key, revision: Revision) -> bool {
         let state = self.state.read();
@@ -140,7 +168,7 @@ impl<T: Record> Cache<T> {
 
     pub(crate) fn last_change(&self, collection: &str) -> Revision {
         let state = self.state.read();
-        state.collections.get(collection).map_or(state.absent_since, Collection::last_change)
+        state.collections.get(collection).map_or(state.absent_since, Collection::last_change).max(state.loaded_at)
     }
 
     pub(crate) fn snapshot(&self, collection: &str) -> Snapshot<T> {
@@ -208,6 +236,7 @@ impl<T: Record> State<T> {
     fn new(revision: Revision) -> Self {
         Self {
             revision,
+            loaded_at: revision,
             absent_since: revision,
             swept_at: Instant::now(),
             forgotten_before: 0,

@@ -221,6 +221,13 @@ impl<T: Record> Store<T> {
         }
     }
 
+    /// On a shared store, fetches what a watch from `after` needs of the time before this process started, if it can.
+    pub async fn extend_history(&self, collection: &Arc<str>, after: Revision) {
+        if let Backend::Etcd(etcd) = &self.backend {
+            Box::pin(etcd.extend_history(collection, after)).await;
+        }
+    }
+
     /// Follows the changes to a collection after `revision`.
     pub fn watch(&self, collection: &Arc<str>, after: Revision) -> Watch<T> {
         Cache::watch(&self.cache, collection, after)

@@ -111,8 +111,11 @@ impl<'a> Exchange<'a> {
                 Ok(reply(StatusCode::OK, self.renderer.format.media_type(), self.renderer.list(page)?))
             }
             Verb::Watch => {
-                let events =
-                    Events::new(self.call.server, self.resource, selection()?, &options::watch(query)?, shows_content);
+                let (server, selection, options) = (self.call.server, selection()?, options::watch(query)?);
+                if options.revision > 0 && !options.initial_events {
+                    server.store.extend_history(&self.resource.collection, options.revision).await;
+                }
+                let events = Events::new(server, self.resource, selection, &options, shows_content);
                 Ok(event_stream(events, self.renderer))
             }
             Verb::Create => {

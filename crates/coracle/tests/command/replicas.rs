@@ -140,7 +140,7 @@ async fn replicas_never_give_out_an_address_twice() {
 }
 
 #[tokio::test]
-async fn a_replica_that_starts_later_goes_on_with_a_list_and_keeps_the_names_of_definitions() {
+async fn a_replica_that_starts_later_goes_on_with_a_list_or_a_watch_and_keeps_the_names_of_definitions() {
     let Some(etcd) = Etcd::start(&[]).await else { return };
     let (first, maps) = (etcd.replica("first", &[]), format!("{MAPS}?labelSelector=paged&limit=2"));
     for name in ["a", "b", "c"] {
@@ -155,6 +155,10 @@ async fn a_replica_that_starts_later_goes_on_with_a_list_and_keeps_the_names_of_
     let (code, rest) = later.get(&format!("{maps}&continue={}", page["metadata"]["continue"].as_str().unwrap())).await;
     assert_eq!((code, &rest["items"][0]["metadata"]["name"]), (200, &json!("c")), "{rest}");
     assert_eq!(rest["metadata"]["resourceVersion"], page["metadata"]["resourceVersion"]);
+    let since = page["metadata"]["resourceVersion"].as_str().unwrap();
+    let (_, event) =
+        later.get(&format!("{MAPS}?labelSelector=paged&watch=1&timeoutSeconds=1&resourceVersion={since}")).await;
+    assert_eq!((&event["type"], &event["object"]["metadata"]["name"]), (&json!("DELETED"), &json!("c")), "{event}");
     assert_eq!(
         (later.get("/apis/example.com/v1/yachts").await.0, later.get("/apis/example.com/v1/arks").await.0),
         (200, 404)

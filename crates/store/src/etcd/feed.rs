@@ -187,7 +187,9 @@ impl<T: Record> Feed<T> {
         let Some(last) = commits.last() else { return Ok(()) };
         self.shared.cache.apply(&commits);
         self.shared.connection.advance(last.revision);
-        for Event { deleted, entry } in reply.events.into_iter().filter(|new| new.entry.mod_revision + offset > known) {
+        for Event { deleted, entry, .. } in
+            reply.events.into_iter().filter(|new| new.entry.mod_revision + offset > known)
+        {
             if !deleted {
                 (self.origin.witness, self.origin.witness_deleted_at) = (entry, None);
             } else if entry.key == self.origin.witness.key {
@@ -199,7 +201,7 @@ impl<T: Record> Feed<T> {
 
     fn records(&self, events: &[Event]) -> Result<Records<T>, Failure> {
         let (layout, mut records) = (&self.shared.layout, Vec::with_capacity(events.len()));
-        for Event { deleted, entry } in events {
+        for Event { deleted, entry, .. } in events {
             if let Some(key) = layout.key(&entry.key) {
                 let record = (!deleted).then(|| layout.decode(entry, self.origin.head.header.offset));
                 records.push((key, record.transpose()?.map(Arc::new)));
@@ -222,7 +224,8 @@ pub(super) async fn watch(
     known: Revision,
 ) -> Result<(Arc<Link>, Replies), Failure> {
     let start_revision = known - origin.head.header.offset;
-    let create = CreateWatch { key: layout.root.clone(), end: end_of(&layout.root), start_revision };
+    let create =
+        CreateWatch { key: layout.root.clone(), end: end_of(&layout.root), start_revision, with_previous: false };
     let (watch_requests, mut queue) = mpsc::channel::<Bytes>(1);
     let _ = watch_requests.try_send(grpc::frame(&WatchRequest { create: Some(create), progress: None }));
     let requests = stream::poll_fn(move |context| queue.poll_recv(context).map(|frame| frame.map(Ok)));

@@ -12,6 +12,7 @@ mod link;
 mod member;
 mod options;
 mod read;
+mod replay;
 mod restore;
 mod wire;
 
@@ -44,6 +45,7 @@ pub(crate) struct Shared<T> {
     rounds: Rounds,
     leases: Leases,
     recalled: Mutex<Option<Recalled<T>>>,
+    replaying: Mutex<()>,
 }
 
 impl<T: Record> Etcd<T> {
@@ -62,8 +64,8 @@ impl<T: Record> Etcd<T> {
         let cache = Arc::new(Cache::new(origin.revision(), records, limits));
         let connection = Connection::new(origin.revision());
         connection.set(Ok(watch.0.clone()));
-        let (rounds, leases, recalled) = Default::default();
-        let shared = Arc::new(Shared { cache, layout, connection, rounds, leases, recalled });
+        let (rounds, leases, recalled, replaying) = Default::default();
+        let shared = Arc::new(Shared { cache, layout, connection, rounds, leases, recalled, replaying });
         let feed = Feed { shared: shared.clone(), origin, must_load: false };
         let (upkeep, interval) = (shared.clone(), options.compaction_interval);
         let upkeep = async move {

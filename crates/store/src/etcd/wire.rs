@@ -42,6 +42,9 @@ pub(super) struct Entry {
     pub key: Bytes,
     #[prost(uint64, tag = "3")]
     pub mod_revision: u64,
+    /// 1 for a create, and 0 for a deletion.
+    #[prost(uint64, tag = "4")]
+    pub version: u64,
     #[prost(bytes = "bytes", tag = "5")]
     pub value: Bytes,
 }
@@ -235,6 +238,8 @@ pub(super) struct CreateWatch {
     pub end: Bytes,
     #[prost(uint64, tag = "3")]
     pub start_revision: u64,
+    #[prost(bool, tag = "6")]
+    pub with_previous: bool,
 }
 
 #[derive(Message)]
@@ -260,4 +265,6 @@ pub(super) struct Event {
     pub deleted: bool,
     #[prost(message, required, tag = "2")]
     pub entry: Entry,
+    #[prost(message, optional, tag = "3")]
+    pub previous: Option<Entry>,
 }

@@ -1,9 +1,9 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use coracle_store::{CommitError, Key, ReadError, RevisionError, Transaction};
+use coracle_store::{Change, CommitError, Key, ReadError, RevisionError, Store, Transaction};
 
 use super::harness::{Etcd, eventually, open};
-use crate::{contents, key, put, writing};
+use crate::{Text, contents, key, put, writing};
 
 #[tokio::test]
 async fn replicas_see_each_others_writes_and_no_other_prefix() {
@@ -49,6 +49,47 @@ async fn a_later_replica_loads_every_page_and_reads_older_revisions() {
     assert_eq!(future, Some(RevisionError::Future { current: now }.into()));
     etcd.compact(now).await;
     assert_eq!(later.read_at("things", then - 1).await.err(), Some(RevisionError::Expired { oldest: now }.into()));
+}
+
+#[tokio::test]
+async fn a_later_replica_goes_on_with_a_watch_until_etcd_is_compacted() {
+    let Some(etcd) = Etcd::start(1, &[]).await else { return };
+    let (first, things) = (etcd.store().await, Arc::<str>::from("things"));
+    let start = put(&first, "a", "0").await;
+    // More revisions than etcd sends in one reply.
+    for round in 0..1100 {
+        first.commit(writing(&format!("brief{round}"), "x").delete(key(&format!("brief{}", round - 1)))).await.unwrap();
+    }
+    let middle = put(&first, "a", "1").await;
+    put(&first, "a", "2").await;
+
+    let (later, too_late) = (etcd.store().await, etcd.store().await);
+    let (loaded_at, end) = (later.last_change(&things), first.revision());
+    let history = |store: &Store<Text>, after| {
+        let (mut watch, mut all) = (store.watch(&things, after), Vec::new());
+        while watch.revision() < store.revision() {
+            let describe =
+                |it: &Arc<Change<Text>>| format!("{} {} {:?} {:?}", it.revision, it.name, it.previous, it.current);
+            all.extend(watch.ready()?.iter().map(describe));
+        }
+        Ok::<_, RevisionError>(all)
+    };
+    later.extend_history(&things, middle).await;
+    assert_eq!(history(&later, middle), history(&first, middle));
+    assert_eq!(later.last_change(&things), loaded_at);
+    put(&later, "a", "3").await;
+    first.catch_up().await.unwrap();
+    later.extend_history(&things, start).await;
+    assert_eq!(history(&later, start), history(&first, start));
+    assert_eq!(history(&later, start).unwrap().len(), 2202);
+
+    let quiet = Arc::from("quiet");
+    later.extend_history(&quiet, start).await;
+    assert!(later.watch(&quiet, start).ready().unwrap().is_empty());
+
+    etcd.compact(middle).await;
+    too_late.extend_history(&things, start).await;
+    assert_eq!(history(&too_late, start), Err(RevisionError::Expired { oldest: end }));
 }
 
 #[tokio::test]

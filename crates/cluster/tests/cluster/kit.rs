@@ -215,11 +215,12 @@ async fn the_kit_works_in_a_task_on_another_thread() -> Result {
 
 #[tokio::test]
 async fn a_hundred_clusters_run_at_once_and_leave_nothing_behind() -> Result {
-    let start = async |index: usize| -> Result<_> {
+    // As an async closure, this crashes the incremental builds of rustc 1.95.
+    async fn start(index: usize) -> Result<TestCluster> {
         let cluster = TestCluster::start().await?;
         cluster.load(&APP.replace("slow", &format!("n{index}"))).await?;
         Ok(cluster)
-    };
+    }
     let clusters = try_join_all((0..100).map(start)).await?;
     let (mut files, mut watches) = (Vec::new(), Vec::new());
     for (index, cluster) in clusters.iter().enumerate() {

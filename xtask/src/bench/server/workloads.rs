@@ -91,7 +91,7 @@ pub async fn run(server: &Server, counts: Counts, encoding: Encoding) -> Result<
         .time(Work::Patch, writes.min(stored), async |index| pods.patch(api, index, "patched").await.map(drop))
         .await?;
     round.time(Work::Apply, writes.min(stored), async |index| pods.apply(api, index).await).await?;
-    round.record(Work::Event, &round.watch(events.min(stored)).await?);
+    round.record(Work::Event, &round.watch(events.min(stored), stored).await?);
     if encoding == Encoding::Json {
         round.record(Work::Collect, &round.collect(dependents).await?);
         definitions::install_sites(server).await?;
@@ -137,7 +137,9 @@ impl Round<'_> {
     }
 
     /// The cost of the writes and of sending them, for each event that a watcher gets.
-    async fn watch(&self, changes: NonZeroUsize) -> Result<Cost> {
+    ///
+    /// It takes Pods from the far end, since a patch and an apply have enlarged the `managedFields` of the first.
+    async fn watch(&self, changes: NonZeroUsize, stored: NonZeroUsize) -> Result<Cost> {
         let (Self { server, pods, .. }, written) = (self, RefCell::new(Vec::new()));
         let path = format!("{}?watch=true&resourceVersion={}", pods.path, pods.present(&server.api).await?);
         let (mut clients, mut watchers) = (Vec::new(), Vec::new());
@@ -147,7 +149,7 @@ impl Round<'_> {
             clients.push(client);
         }
         let watched = concurrently(changes, async |index| {
-            pods.patch(&server.api, index, "watched").await.map(|pod| written.borrow_mut().push(pod))
+            pods.patch(&server.api, stored.get() - 1 - index, "watched").await.map(|pod| written.borrow_mut().push(pod))
         });
         let cost =
             meter::measure(server, changes.get() * WATCHERS, deliver(&mut watchers, changes.get(), watched)).await?;

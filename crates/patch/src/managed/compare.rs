@@ -1,37 +1,35 @@
 //! The fields that a value sets, and those in which two values differ.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Map, Value};
 
 use super::{
+    children::{Child, Children, attach},
     set::{FieldSet, Scope, field_step},
     topology::{Parts, Topology},
 };
 
 /// What applying `value` would own. A struct is owned only through its fields, unless it has none.
 pub(super) fn fields_of(topology: Topology<'_>, value: &Value) -> FieldSet {
-    let mut set = FieldSet::default();
+    let mut children = Vec::new();
     match topology.parts(value) {
-        Parts::Whole => set.member = !topology.is_granular(value),
+        Parts::Whole => return FieldSet { member: !topology.is_granular(value), ..FieldSet::default() },
         Parts::Fields(fields) => {
             for (name, value) in fields {
                 let declared = topology.declared(name);
                 let mut child = fields_of(declared.unwrap_or_else(|| topology.field(name)), value);
                 child.member |= declared.is_none() || value.is_null() || value.as_object().is_some_and(Map::is_empty);
-                set.attach(|| field_step(name), child);
+                attach(&mut children, || field_step(name), child);
             }
         }
         Parts::Items(items) => {
-            let (keys, item_topology) = (topology.keys(), topology.item());
-            for item in items {
-                // Items that share a key are owned together.
-                (set.children.entry(keys.step(item)).and_modify(|repeated| *repeated = FieldSet::leaf()))
-                    .or_insert_with(|| FieldSet { member: true, ..fields_of(item_topology, item) });
-            }
+            let (keys, topology) = (topology.keys(), topology.item());
+            children.extend(
+                items.iter().map(|item| (keys.step(item), FieldSet { member: true, ..fields_of(topology, item) })),
+            );
         }
     }
-    set
+    // Items that share a key are owned together.
+    FieldSet { member: false, children: Children::combining(children, |_| FieldSet::leaf()) }
 }
 
 #[derive(Default)]
@@ -62,63 +60,65 @@ impl Changes {
             (None, ..) | (.., Parts::Whole, Parts::Whole) => true,
             (Some(old), Some(new), ..) => is_plain(old) || is_plain(new),
         };
-        changes.compare_fields(
-            topology,
-            [&old_parts, &new_parts].map(|parts| match parts {
-                Parts::Fields(fields) => Some(*fields),
-                _ => None,
-            }),
-        );
-        changes.compare_items(
-            topology,
-            [&old_parts, &new_parts].map(|parts| match parts {
-                Parts::Items(items) => *items,
-                _ => &[][..],
-            }),
-        );
+        let mut parts = ChangedParts::default();
+        parts.compare_fields(topology, [&old_parts, &new_parts].map(Parts::fields));
+        parts.compare_items(topology, [&old_parts, &new_parts].map(Parts::items));
+        (changes.written.children, changes.removed.children) = (parts.written.into(), parts.removed.into());
         changes
     }
+}
 
+/// The changes under one place, as they are found.
+#[derive(Default)]
+struct ChangedParts {
+    written: Vec<Child>,
+    removed: Vec<Child>,
+}
+
+impl ChangedParts {
     fn compare_fields(&mut self, topology: Topology<'_>, [old, new]: [Option<&Map<String, Value>>; 2]) {
         for (name, value) in new.into_iter().flatten() {
             match old.and_then(|old| old.get(name)) {
                 Some(before) if before == value => {}
                 // Most fields of a new object are these, and their types make no difference.
                 None if !value.is_object() && !value.is_array() => {
-                    self.written.attach(|| field_step(name), FieldSet::leaf())
+                    self.written.push((field_step(name), FieldSet::leaf()))
                 }
-                before => self.attach(|| field_step(name), Self::of(topology.field(name), before, Some(value))),
+                before => self.attach(|| field_step(name), Changes::of(topology.field(name), before, Some(value))),
             }
         }
         for (name, value) in
             old.into_iter().flatten().filter(|(name, _)| new.is_none_or(|new| !new.contains_key(*name)))
         {
-            self.attach(|| field_step(name), Self::of(topology.field(name), Some(value), None));
+            self.attach(|| field_step(name), Changes::of(topology.field(name), Some(value), None));
         }
     }
 
-    fn compare_items(&mut self, topology: Topology<'_>, lists: [&[Value]; 2]) {
-        if lists.iter().all(|list| list.is_empty()) {
+    fn compare_items(&mut self, topology: Topology<'_>, [old, new]: [&[Value]; 2]) {
+        if old.is_empty() && new.is_empty() {
             return;
         }
         let (keys, topology) = (topology.keys(), topology.item());
-        let mut by_step = BTreeMap::<String, [Vec<&Value>; 2]>::new();
-        for (side, list) in lists.into_iter().enumerate() {
-            list.iter().for_each(|item| by_step.entry(keys.step(item)).or_default()[side].push(item));
-        }
-        for (step, [old, new]) in by_step.into_iter().filter(|(_, [old, new])| old != new) {
+        let mut all: Vec<_> =
+            old.iter().chain(new).enumerate().map(|(place, item)| (keys.step(item), place, item)).collect();
+        all.sort_unstable_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
+        for alike in all.chunk_by(|a, b| a.0 == b.0) {
+            let (old, new) = alike.split_at(alike.partition_point(|(_, place, _)| *place < old.len()));
+            if old.iter().map(|(.., item)| item).eq(new.iter().map(|(.., item)| item)) {
+                continue;
+            }
             // Items that share a key count as one, which has no parts.
             let [single_old, single_new] =
-                [&old, &new].map(|items| items.first().copied().filter(|_| items.len() == 1));
-            let mut changes = Self::of(topology, single_old, single_new);
+                [old, new].map(|items| if let [(.., item)] = items { Some(*item) } else { None });
+            let mut changes = Changes::of(topology, single_old, single_new);
             changes.written.member |= new.len() > 1;
             changes.removed.member |= old.len() > 1 && new.len() <= 1;
-            self.attach(|| step.clone(), changes);
+            self.attach(|| alike[0].0.clone(), changes);
         }
     }
 
-    fn attach(&mut self, step: impl Fn() -> String, child: Self) {
-        self.written.attach(&step, child.written);
-        self.removed.attach(&step, child.removed);
+    fn attach(&mut self, step: impl Fn() -> String, child: Changes) {
+        attach(&mut self.written, &step, child.written);
+        attach(&mut self.removed, &step, child.removed);
     }
 }

@@ -136,7 +136,7 @@ impl Managers {
         }
         let mut updaters: Vec<_> = updaters().map(|(manager, entry)| (entry.time.clone(), manager.clone())).collect();
         updaters.sort();
-        let (mut oldest, mut merged) = (BTreeMap::new(), 0);
+        let (mut oldest, mut gathered, mut merged) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new(), 0);
         for (time, manager) in updaters {
             let first = oldest.entry(manager.operation.clone()).or_insert_with(|| manager.clone());
             let bucket = Manager {
@@ -147,10 +147,15 @@ impl Managers {
             if merged == excess || *first == manager || bucket == manager {
                 continue;
             }
-            let mut entry = self.0.remove(&bucket).or_else(|| self.0.remove(first)).unwrap_or_default();
-            entry.fields.add(self.0.remove(&manager).unwrap_or_default().fields);
+            let entry = self.0.remove(&bucket).or_else(|| self.0.remove(first)).unwrap_or_default();
+            gathered.entry(bucket.clone()).or_default().extend(self.0.remove(&manager).map(|entry| entry.fields));
             self.0.insert(bucket, Entry { time, ..entry });
             merged += 1;
+        }
+        for (bucket, mut sets) in gathered {
+            let fields = &mut self.0.entry(bucket).or_default().fields;
+            sets.push(std::mem::take(fields));
+            *fields = FieldSet::union(sets);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! and maps have parts that can be owned separately.
 
 mod check;
+mod children;
 mod compare;
 mod conflicts;
 mod go;

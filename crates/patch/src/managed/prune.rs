@@ -28,15 +28,15 @@ pub(super) async fn prune(
     remove(topology, &mut kept, &applied);
 
     // Whatever has an owner comes back, as that owner's version sees it.
-    let mut owned = BTreeMap::<_, FieldSet>::new();
+    let mut owned = BTreeMap::<_, Vec<_>>::new();
     for Entry { api_version, fields, .. } in managers.0.values() {
-        owned.entry((*api_version != last.api_version, api_version)).or_default().add(fields.clone());
+        owned.entry((*api_version != last.api_version, api_version)).or_default().push(fields.clone());
     }
     for ((_, api_version), owned) in owned {
         let Some(topology) = versions.topology(api_version) else { continue };
         let mut whole = view(versions, &merged, api_version).await?.into_owned();
         let mut unowned = lost(topology, &whole, &convert(versions, kept, api_version).await?);
-        unowned.subtract(&topology.with_named_fields(owned));
+        unowned.subtract(&topology.with_named_fields(FieldSet::union(owned)));
         remove(topology, &mut whole, &unowned);
         kept = whole;
     }

@@ -1,11 +1,12 @@
 //! Sets of fields, and their form in `fieldsV1`.
 
-use std::collections::BTreeMap;
-
 use coracle_schema::MAX_DEPTH;
 use serde_json::{Map, Value};
 
-use super::go;
+use super::{
+    children::{Children, attach},
+    go,
+};
 
 /// An entry's `fieldsV1` is an object's fifth level, and must not make the object deeper than may be sent back.
 pub(super) const MAX_STEPS: usize = MAX_DEPTH - 5;
@@ -31,7 +32,7 @@ impl Scope<'_> {
 pub(super) struct FieldSet {
     /// Whether the place itself is in the set, apart from what is under it.
     pub(super) member: bool,
-    pub(super) children: BTreeMap<String, FieldSet>,
+    pub(super) children: Children,
 }
 
 pub(super) fn field_step(name: &str) -> String {
@@ -88,7 +89,7 @@ impl FieldSet {
     /// The one field at a path such as `spec.replicas`.
     pub(super) fn at(path: &str) -> Self {
         path.rsplit('.')
-            .fold(Self::leaf(), |child, name| Self { member: false, children: [(field_step(name), child)].into() })
+            .fold(Self::leaf(), |child, name| Self { member: false, children: vec![(field_step(name), child)].into() })
     }
 
     pub(super) fn has(&self, path: &str) -> bool {
@@ -100,46 +101,34 @@ impl FieldSet {
     }
 
     pub(super) fn len(&self) -> usize {
-        usize::from(self.member) + self.children.values().map(Self::len).sum::<usize>()
+        usize::from(self.member) + self.children.iter().map(|(_, child)| child.len()).sum::<usize>()
     }
 
-    pub(super) fn attach(&mut self, step: impl FnOnce() -> String, child: Self) {
-        if !child.is_empty() {
-            self.children.insert(step(), child);
-        }
-    }
-
-    pub(super) fn add(&mut self, other: Self) {
-        self.member |= other.member;
-        if self.children.is_empty() {
-            self.children = other.children;
-            return;
-        }
-        for (step, child) in other.children {
-            self.children.entry(step).or_default().add(child);
-        }
+    pub(super) fn union(sets: Vec<Self>) -> Self {
+        let member = sets.iter().any(|set| set.member);
+        let children = sets.into_iter().flat_map(|set| set.children).collect();
+        Self { member, children: Children::combining(children, Self::union) }
     }
 
     pub(super) fn subtract(&mut self, other: &Self) {
         self.member &= !other.member;
         if !other.children.is_empty() {
-            self.children.retain(|step, child| {
+            self.children.edit(|step, child| {
                 if let Some(other) = other.children.get(step) {
                     child.subtract(other);
                 }
-                !child.is_empty()
             });
         }
     }
 
     pub(super) fn intersection(&self, other: &Self) -> Self {
-        let mut common = Self { member: self.member && other.member, ..Self::default() };
-        for (step, child) in &self.children {
+        let mut common = Vec::new();
+        for (step, child) in self.children.iter() {
             if let Some(other) = other.children.get(step) {
-                common.attach(|| step.clone(), child.intersection(other));
+                attach(&mut common, || step.clone(), child.intersection(other));
             }
         }
-        common
+        Self { member: self.member && other.member, children: common.into() }
     }
 
     pub(super) fn is_subset(&self, other: &Self) -> bool {
@@ -157,11 +146,11 @@ impl FieldSet {
 
     fn cut(&mut self, path: &str) {
         let (name, rest) = path.split_once('.').unwrap_or((path, ""));
-        let step = field_step(name);
-        if let Some(mut child) = self.children.remove(&step).filter(|_| !rest.is_empty()) {
-            child.cut(rest);
-            self.attach(|| step, child);
-        }
+        self.children.edit(|step, child| match rest {
+            _ if step.strip_prefix("f:") != Some(name) => {}
+            "" => *child = Self::default(),
+            _ => child.cut(rest),
+        });
     }
 
     /// Whether it leads through an item that has none of its list's keys, or is no scalar in a set.
@@ -192,16 +181,15 @@ impl FieldSet {
             Value::Null => Map::new(),
             _ => return Err("a set of fields must be an object".into()),
         };
-        let mut set = Self::default();
+        let (mut member, mut children) = (false, Vec::new());
         for (step, child) in entries {
             if step == "." {
-                set.member = true;
+                member = true;
             } else if let Some(step) = read_step(step)? {
-                set.children.insert(step, Self::decode_place(child)?);
+                children.push((step, Self::decode_place(child)?));
             }
         }
-        set.member |= set.children.is_empty();
-        Ok(set)
+        Ok(Self { member: member || children.is_empty(), children: children.into() })
     }
 
     /// What lies too deep is recorded as owned whole.

@@ -18,7 +18,7 @@ impl FieldSet {
 
     /// Byte for byte the JSON of [`encode`](Self::encode).
     pub(super) fn to_text(&self) -> String {
-        let mut text = String::with_capacity(1024);
+        let mut text = String::with_capacity(4096);
         self.write(&mut text, MAX_STEPS);
         text
     }
@@ -29,7 +29,7 @@ impl FieldSet {
             if self.member {
                 text.push_str(r#"".":{},"#);
             }
-            for (step, child) in &self.children {
+            for (step, child) in self.children.iter() {
                 quote(text, step);
                 text.push(':');
                 child.write(text, steps - 1);
@@ -42,8 +42,11 @@ impl FieldSet {
 }
 
 fn quote(text: &mut String, step: &str) {
-    if step.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
-        text.extend(["\"", step, "\""]);
+    // Without an early exit, the compiler checks many bytes at once.
+    if step.bytes().fold(true, |plain, byte| plain & (byte >= b' ') & (byte != b'"') & (byte != b'\\')) {
+        text.push('"');
+        text.push_str(step);
+        text.push('"');
     } else {
         text.push_str(&serde_json::to_string(step).unwrap_or_default());
     }
@@ -69,16 +72,15 @@ impl<'de> Visitor<'de> for Place {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        let Self(mut set) = self;
+        let (mut member, mut children) = (false, Vec::new());
         while let Some(step) = entries.next_key::<String>()? {
-            set.member |= step == ".";
+            member |= step == ".";
             match if step == "." { None } else { read_step(step).map_err(A::Error::custom)? } {
-                Some(step) => drop(set.children.insert(step, entries.next_value::<Self>()?.0)),
+                Some(step) => children.push((step, entries.next_value::<Self>()?.0)),
                 None => drop(entries.next_value::<IgnoredAny>()?),
             }
         }
-        set.member |= set.children.is_empty();
-        Ok(Self(set))
+        Ok(Self(FieldSet { member: member || children.is_empty(), children: children.into() }))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Which values have parts with owners of their own, and how those parts are named.
 
+use std::borrow::Cow;
+
 use coracle_schema::{Field, Message, Shape};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -44,8 +46,22 @@ pub(super) enum Parts<'v> {
     Items(&'v [Value]),
 }
 
-/// The fields that identify a list's items, sorted, with their defaults. A set has none.
-pub(super) struct Keys<'a>(Vec<(&'a str, Option<Value>)>);
+impl<'v> Parts<'v> {
+    pub(super) fn fields(&self) -> Option<&'v Map<String, Value>> {
+        if let Self::Fields(fields) = self { Some(fields) } else { None }
+    }
+
+    pub(super) fn items(&self) -> &'v [Value] {
+        if let Self::Items(items) = self { items } else { &[] }
+    }
+}
+
+/// The fields that identify a list's items. A set has none.
+pub(super) struct Keys<'a> {
+    /// Sorted.
+    names: Vec<&'a str>,
+    item: Topology<'a>,
+}
 
 impl<'a> Topology<'a> {
     /// Without a schema, maps are merged by key and lists are atomic.
@@ -177,23 +193,30 @@ impl<'a> Topology<'a> {
     }
 
     pub(super) fn keys(self) -> Keys<'a> {
-        let mut keys = Vec::new();
-        match self.0 {
-            Node::Shaped(shape, Some(field)) => {
-                let item = shape.item().and_then(Shape::message);
-                let default = |name: &str| serde_json::from_str(item?.field(name)?.default_json()?).ok();
+        let mut names: Vec<_> = match self.0 {
+            Node::Shaped(_, Some(field)) => {
                 let fallback = field.list_type().is_none().then(|| field.patch_merge_key()).flatten();
-                keys.extend(field.list_keys().chain(fallback).map(|name| (name, default(name))));
+                field.list_keys().chain(fallback).collect()
             }
-            Node::Schema { schema, .. } => {
-                let names = schema["x-kubernetes-list-map-keys"].as_array().into_iter().flatten();
-                let default = |name: &str| schema["items"]["properties"][name].get("default").cloned();
-                keys.extend(names.filter_map(Value::as_str).map(|name| (name, default(name))));
-            }
-            _ => {}
+            Node::Schema { schema, .. } => schema["x-kubernetes-list-map-keys"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .collect(),
+            _ => Vec::new(),
+        };
+        names.sort_unstable();
+        Keys { names, item: self.item() }
+    }
+
+    /// What a field of this type is when unset.
+    fn default_of(self, name: &str) -> Option<Value> {
+        match self.0 {
+            Node::Struct { message, .. } => serde_json::from_str(message.field(name)?.default_json()?).ok(),
+            Node::Schema { schema, .. } => schema["properties"][name].get("default").cloned(),
+            _ => None,
         }
-        keys.sort_by_key(|(name, _)| *name);
-        Keys(keys)
     }
 
     /// Adds each named field that has something in the set, so that a struct goes with the last of its contents.
@@ -213,24 +236,27 @@ impl<'a> Topology<'a> {
 
     /// Visits each place that has others under it, with its type and whether it is a declared field.
     fn walk(self, set: &mut FieldSet, visit: &impl Fn(Self, &mut FieldSet, bool)) {
-        for (step, child) in set.children.iter_mut().filter(|(_, child)| !child.children.is_empty()) {
+        set.children.edit(|step, child| {
+            if child.children.is_empty() {
+                return;
+            }
             let name = step.strip_prefix("f:");
             let declared = name.and_then(|name| self.declared(name));
             let topology = declared.unwrap_or_else(|| name.map_or_else(|| self.item(), |name| self.field(name)));
             visit(topology, child, declared.is_some());
             topology.walk(child, visit);
-        }
+        });
     }
 }
 
 impl Keys<'_> {
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(name, _)| *name)
+        self.names.iter().copied()
     }
 
     /// The step from the list to this item.
     pub(super) fn step(&self, item: &Value) -> String {
-        if self.0.is_empty() {
+        if self.names.is_empty() {
             return ["v:", &go::json(item)].concat();
         }
         ["k:", &go::json(&Identity(self, item))].concat()
@@ -242,9 +268,9 @@ struct Identity<'a>(&'a Keys<'a>, &'a Value);
 
 impl Serialize for Identity<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(Keys(keys), item) = self;
-        serializer
-            .collect_map(keys.iter().filter_map(|(name, default)| Some((name, item.get(name).or(default.as_ref())?))))
+        let Self(keys, item) = self;
+        let value = |name| item.get(name).map(Cow::Borrowed).or_else(|| keys.item.default_of(name).map(Cow::Owned));
+        serializer.collect_map(keys.names().filter_map(|name| Some((name, value(name)?))))
     }
 }
 

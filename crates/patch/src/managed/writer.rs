@@ -17,16 +17,12 @@ use super::{
 
 /// The object as a whole, what names it, and what the server keeps for it.
 static UNOWNED: LazyLock<FieldSet> = LazyLock::new(|| {
-    let mut set = FieldSet::leaf();
-    for path in ["apiVersion", "kind", "metadata"] {
-        set.add(FieldSet::at(path));
-    }
-    for name in
-        ["name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields"]
-    {
-        set.add(FieldSet::at(&format!("metadata.{name}")));
-    }
-    set
+    let metadata =
+        ["name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields"];
+    let mut places = vec![FieldSet::leaf()];
+    places.extend(["apiVersion", "kind", "metadata"].map(FieldSet::at));
+    places.extend(metadata.map(|name| FieldSet::at(&format!("metadata.{name}"))));
+    FieldSet::union(places)
 });
 
 /// The versions of an object's kind. Each manager's fields are kept in the version in which it wrote them.
@@ -101,7 +97,7 @@ impl<'a, V: Versions> Writer<'a, V> {
             let manager = self.identity(Operation::Update { api_version: self.api_version.into() });
             let entry = managers.0.entry(manager).or_default();
             (entry.api_version, entry.time) = (self.api_version.into(), self.now.into());
-            entry.fields.add(written);
+            entry.fields = FieldSet::union(vec![std::mem::take(&mut entry.fields), written]);
         }
         managers.cap_updaters();
         Ok(managers)

@@ -73,7 +73,7 @@ impl<S: Fn(Caller) -> ApiService> Controlling<S> {
 
     async fn run_as(&self, caller: Caller) -> Result<(), RunError> {
         // They visit every kind, deprecated or not.
-        let mut manager = Manager::new(Client::from_service((self.services)(caller)).on_warning(|_| {}));
+        let mut manager = Manager::new(Client::from_service((self.services)(caller).brief()).on_warning(|_| {}));
         manager.shutdown_grace(GRACE);
         coracle_controllers::register(&mut manager, &self.selection, &self.authority);
         if let Some(kubeconfig) = &self.cluster_info {

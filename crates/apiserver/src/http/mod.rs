@@ -29,7 +29,7 @@ pub use service::ApiService;
 use tokio::time::timeout;
 
 use crate::{
-    Caller, Server, auth,
+    Server, auth,
     controls::Visit,
     error::{ApiError, Result},
     observe::{Observation, audit},
@@ -42,11 +42,14 @@ struct Call<'a> {
     headers: &'a HeaderMap,
     query: &'a Query,
     body: Bytes,
+    /// See [`ApiService::brief`].
+    is_brief: bool,
 }
 
 /// Every request passes through here: it is routed, identified, authorized and taken in within the limits, and only
 /// then [dispatched](dispatch). `seen` keeps the metrics and the audit log, and `visit` is for the test controls.
-async fn answer(server: &Arc<Server>, caller: &Caller, request: Request<Body>) -> Response<Body> {
+async fn answer(service: &ApiService, request: Request<Body>) -> Response<Body> {
+    let ApiService { server, caller, is_brief } = service;
     let (head, body) = request.into_parts();
     let (query, mut warnings) = (Query::parse(head.uri.query()), Vec::new());
     let mut visit = None;
@@ -77,6 +80,7 @@ async fn answer(server: &Arc<Server>, caller: &Caller, request: Request<Body>) -
                 headers: &head.headers,
                 query: &query,
                 body: held.take_in(ticket.as_ref(), body, head.version, server.options.limits.body_timeout).await?,
+                is_brief: *is_brief,
             };
             seen.taken_in(&call.body);
             if let Some(visit) = &mut visit {

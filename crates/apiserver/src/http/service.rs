@@ -16,13 +16,21 @@ use crate::{Caller, Server};
 /// The API, as one caller sees it.
 #[derive(Clone)]
 pub struct ApiService {
-    server: Arc<Server>,
-    caller: Arc<Caller>,
+    pub(super) server: Arc<Server>,
+    pub(super) caller: Arc<Caller>,
+    pub(super) is_brief: bool,
 }
 
 impl ApiService {
     pub(crate) fn new(server: Arc<Server>, caller: Caller) -> Self {
-        Self { server, caller: Arc::new(caller) }
+        Self { server, caller: Arc::new(caller), is_brief: false }
+    }
+
+    /// For Coracle's own controllers, which follow every object's metadata and would only skip its `managedFields`:
+    /// a `PartialObjectMetadata` in JSON lacks them.
+    #[doc(hidden)]
+    pub fn brief(self) -> Self {
+        Self { is_brief: true, ..self }
     }
 }
 
@@ -36,7 +44,7 @@ impl tower::Service<Request<Body>> for ApiService {
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let Self { server, caller } = self.clone();
-        Box::pin(async move { Ok(answer(&server, &caller, request).await) })
+        let service = self.clone();
+        Box::pin(async move { Ok(answer(&service, request).await) })
     }
 }

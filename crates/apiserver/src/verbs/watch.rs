@@ -152,6 +152,11 @@ impl Events {
         self.pending.pop_front()
     }
 
+    /// How many events are [ready](Self::ready).
+    pub(crate) fn at_hand(&self) -> usize {
+        self.pending.len()
+    }
+
     async fn wait(&mut self) -> Result<()> {
         tokio::select! {
             biased;

@@ -2,6 +2,7 @@
 
 mod access;
 mod bootstrap_tokens;
+mod brief;
 mod conversion;
 mod fencing;
 mod kit;

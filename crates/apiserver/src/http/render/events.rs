@@ -8,7 +8,7 @@ use futures_util::stream;
 use http::{Response, StatusCode};
 use serde_json::json;
 
-use super::{CHUNK_BYTES, Renderer};
+use super::{CHUNK_BYTES, Renderer, View, append};
 use crate::{
     error::{ApiError, Result},
     http::{
@@ -16,8 +16,12 @@ use crate::{
         response::{Endless, reply},
     },
     object::Json,
+    stored::Stored,
     verbs::{self, Event, Events},
 };
+
+/// Room for what surrounds an object in an event, and for the next object to be a little larger.
+const FRAMING_BYTES: usize = 256;
 
 /// A watch that cannot start says so in an event, too.
 pub(in crate::http) fn event_stream(events: Result<Events>, renderer: Renderer) -> Response<Body> {
@@ -43,6 +47,11 @@ fn event_chunks(events: Events, renderer: Renderer) -> Body {
     Body::from_stream(stream::unfold(Some((events, renderer)), |watch| async {
         let (mut events, mut renderer) = watch?;
         let (mut chunk, mut next) = (Vec::new(), events.next().await?);
+        // Growing would copy what is there. Events that come together tend to be of one size.
+        if let Ok(Event::Added(first) | Event::Modified(first)) = &next {
+            let each = renderer.size_hint(first) + FRAMING_BYTES;
+            chunk.reserve((each * events.at_hand()).min(CHUNK_BYTES) + each);
+        }
         loop {
             if let Err(error) = next.and_then(|event| renderer.write_event(&mut chunk, &event)) {
                 renderer.write_error(&mut chunk, &error);
@@ -57,6 +66,10 @@ fn event_chunks(events: Events, renderer: Renderer) -> Body {
 }
 
 impl Renderer {
+    fn size_hint(&self, stored: &Stored) -> usize {
+        if self.view == View::Whole { stored.json().len() } else { 0 }
+    }
+
     fn write_event(&mut self, out: &mut Vec<u8>, event: &Event) -> Result<()> {
         let (name, object) = match event {
             Event::Added(stored) => ("ADDED", self.object(stored)?),
@@ -80,9 +93,7 @@ impl Renderer {
         if self.format == Format::Protobuf {
             return protobuf::write_event(out, name, object);
         }
-        for piece in [br#"{"type":""#, name.as_bytes(), br#"","object":"#, object.trim_ascii_end(), b"}\n"] {
-            out.extend_from_slice(piece);
-        }
+        append(out, [br#"{"type":""#, name.as_bytes(), br#"","object":"#, object.trim_ascii_end(), b"}\n"]);
     }
 
     fn bookmark(&mut self, revision: Revision, ends_list: bool) -> Result<Bytes> {

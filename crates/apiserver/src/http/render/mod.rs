@@ -46,6 +46,8 @@ pub(super) struct Renderer {
     resource: Arc<Resource>,
     pub(super) format: Format,
     view: View,
+    /// Whether a view of the metadata may leave out `managedFields`.
+    is_brief: bool,
     /// The version of `meta.k8s.io` in which views are written.
     meta_version: &'static str,
     /// A watch sends a table's columns only once.
@@ -54,7 +56,7 @@ pub(super) struct Renderer {
 
 impl Renderer {
     pub(super) fn negotiate(call: &Call<'_>, resource: &Arc<Resource>, verb: Verb) -> Result<Self> {
-        let Call { server, headers, query, .. } = *call;
+        let Call { server, headers, query, is_brief, .. } = *call;
         let formats: &[_] = match (verb, resource.message) {
             (Verb::Watch, Some(_)) => &[Format::Json, Format::Protobuf],
             (Verb::Watch, None) => &[Format::Json],
@@ -86,6 +88,7 @@ impl Renderer {
             resource: resource.clone(),
             format: wanted.format,
             view,
+            is_brief,
             meta_version,
             columns_sent: false,
         })
@@ -132,9 +135,8 @@ impl Renderer {
 
     fn write_partial(&self, out: &mut Vec<u8>, stored: &Stored) {
         let (version, kind) = (self.meta_version.as_bytes(), br#"","kind":"PartialObjectMetadata","metadata":"#);
-        for piece in [br#"{"apiVersion":""#, version, kind, stored.metadata_json(), b"}"] {
-            out.extend_from_slice(piece);
-        }
+        let [start, end] = if self.is_brief { stored.brief_metadata_json() } else { [stored.metadata_json(), b""] };
+        append(out, [br#"{"apiVersion":""#, version, kind, start, end, b"}"]);
     }
 
     fn envelope<'a>(&'a self, list: bool, raw: &'a [u8]) -> Envelope<'a> {
@@ -154,4 +156,10 @@ impl Renderer {
         let metadata = protobuf::encode_bare(Message::object_meta(), &stored.metadata());
         Ok([protobuf::field_header(1, metadata.len()), metadata].concat().into())
     }
+}
+
+/// Grows `out` at most once.
+fn append<const N: usize>(out: &mut Vec<u8>, pieces: [&[u8]; N]) {
+    out.reserve(pieces.iter().map(|piece| piece.len()).sum());
+    pieces.into_iter().for_each(|piece| out.extend_from_slice(piece));
 }

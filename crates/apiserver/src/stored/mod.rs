@@ -3,6 +3,9 @@
 //! The stored form is `{"apiVersion":…,"kind":…,"metadata":{…},…}` in that order, without a resourceVersion.
 //! Decoding splices the revision in.
 
+mod encode;
+mod outline;
+
 use std::{
     borrow::Cow,
     collections::BTreeMap,
@@ -17,13 +20,12 @@ use std::{
 use bytes::Bytes;
 use coracle_schema::{Message, protobuf};
 use coracle_store::{Record, Revision};
-use serde::{Deserialize, de::IgnoredAny};
+pub(crate) use encode::encode;
+use outline::Outline;
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    fields::{self, folded},
-    object::{Json, Object},
-};
+use crate::fields::folded;
 
 const API_VERSION: &[u8] = br#"{"apiVersion":""#;
 const METADATA: &[u8] = br#""metadata":"#;
@@ -41,43 +43,13 @@ pub(crate) struct Stored {
     metadata: Range<usize>,
     /// The length of the `resourceVersion` entry with which the metadata starts.
     stamp: usize,
+    outline: Outline,
     /// The revision of a definition whose schema a custom resource is known to fit.
     fits: AtomicU64,
     // Worked out when first asked for, since most objects are never selected on or sent as protobuf.
-    marked: OnceLock<bool>,
     labels: OnceLock<Box<[Label]>>,
     fields: OnceLock<Box<(FieldSet, Fields)>>,
     protobuf: OnceLock<Bytes>,
-}
-
-/// The bytes to store for `object`.
-pub(crate) fn encode(object: &Value) -> Vec<u8> {
-    fn entries<'a>(out: &mut Vec<u8>, entries: impl Iterator<Item = (&'a str, &'a Value)>, is_metadata: bool) {
-        for (key, value) in entries {
-            if out.last() != Some(&b'{') {
-                out.push(b',');
-            }
-            // Writing a `Value` to memory cannot fail.
-            let _ = serde_json::to_writer(&mut *out, key);
-            out.push(b':');
-            match value {
-                Value::Array(record) if is_metadata && key == fields::FIELD => folded::write(out, record),
-                _ => drop(serde_json::to_writer(&mut *out, value)),
-            }
-        }
-    }
-    fn except<'a>(object: &'a Value, keys: &'a [&str]) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        object.entries().map(|(key, value)| (key.as_str(), value)).filter(|(key, _)| !keys.contains(key))
-    }
-    let mut out = Vec::with_capacity(8192);
-    out.push(b'{');
-    entries(&mut out, ["apiVersion", "kind"].into_iter().map(|key| (key, &object[key])), false);
-    out.extend([b",", METADATA, b"{"].into_iter().flatten());
-    entries(&mut out, except(object.meta(), &["resourceVersion"]), true);
-    out.push(b'}');
-    entries(&mut out, except(object, &["apiVersion", "kind", "metadata"]), false);
-    out.push(b'}');
-    out
 }
 
 impl Stored {
@@ -86,16 +58,16 @@ impl Stored {
         Self::decode(&encode(object), revision).expect("what `encode` writes has metadata")
     }
 
-    /// `head` ends with the metadata's opening brace, and `tail` starts with its `entries` bytes of entries.
-    fn assemble(head: &[u8], tail: &[u8], entries: usize, revision: Revision) -> Self {
+    /// `head` ends with the metadata's opening brace, and `tail` is what follows.
+    fn assemble(head: &[u8], tail: &[u8], outline: Outline, revision: Revision) -> Self {
         let mut stamp = Vec::new();
         if revision > 0 {
-            let _ = write!(stamp, r#""resourceVersion":"{revision}"{}"#, if entries > 0 { "," } else { "" });
+            let _ = write!(stamp, r#""resourceVersion":"{revision}"{}"#, if outline.end > 0 { "," } else { "" });
         }
-        let metadata = head.len() - 1..head.len() + stamp.len() + entries + 1;
-        let (fits, marked, labels, fields, protobuf) = Default::default();
+        let metadata = head.len() - 1..head.len() + stamp.len() + outline.end + 1;
+        let (fits, labels, fields, protobuf) = Default::default();
         let json = [head, &stamp, tail].concat().into();
-        Self { json, revision, metadata, stamp: stamp.len(), fits, marked, labels, fields, protobuf }
+        Self { json, revision, metadata, stamp: stamp.len(), outline, fits, labels, fields, protobuf }
     }
 
     pub(crate) fn json(&self) -> &Bytes {
@@ -109,6 +81,12 @@ impl Stored {
 
     pub(crate) fn metadata_json(&self) -> &[u8] {
         &self.json[self.metadata.clone()]
+    }
+
+    /// The pieces of [`Self::metadata_json`] around `managedFields`, which are most of it.
+    pub(crate) fn brief_metadata_json(&self) -> [&[u8]; 2] {
+        let (json, offset, record) = (self.metadata_json(), 1 + self.stamp, &self.outline.record);
+        [&json[..offset + record.start], &json[offset + record.end..]]
     }
 
     pub(crate) fn has_api_version(&self, api_version: &str) -> bool {
@@ -136,13 +114,7 @@ impl Stored {
     }
 
     pub(crate) fn is_marked(&self) -> bool {
-        #[derive(Deserialize)]
-        struct Metadata {
-            #[serde(rename = "deletionTimestamp")]
-            marked: Option<IgnoredAny>,
-        }
-        let read = || serde_json::from_slice(self.metadata_json());
-        *self.marked.get_or_init(|| read().is_ok_and(|metadata: Metadata| metadata.marked.is_some()))
+        self.outline.is_marked
     }
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
@@ -151,7 +123,7 @@ impl Stored {
             labels: BTreeMap<Box<str>, Box<str>>,
         }
         let labels = self.labels.get_or_init(|| {
-            let metadata = serde_json::from_slice(self.metadata_json());
+            let metadata = serde_json::from_slice(&self.brief_metadata_json().concat());
             metadata.map(|Metadata { labels }| labels.into_iter().collect()).unwrap_or_default()
         });
         labels.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|index| &*labels[index].1)
@@ -183,12 +155,9 @@ impl Record for Stored {
     fn decode(bytes: &[u8], revision: Revision) -> Result<Self, String> {
         let key = bytes.windows(METADATA.len()).position(|window| window == METADATA);
         let start = key.ok_or("the object has no metadata")? + METADATA.len();
-        let mut values = serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<IgnoredAny>();
-        if bytes.get(start) != Some(&b'{') || !matches!(values.next(), Some(Ok(_))) {
-            return Err("the object's metadata is not a JSON object".into());
-        }
+        let outline = Outline::read(&bytes[start..]).ok_or("the object's metadata is not a JSON object")?;
         let (head, tail) = bytes.split_at(start + 1);
-        Ok(Self::assemble(head, tail, values.byte_offset() - 2, revision))
+        Ok(Self::assemble(head, tail, outline, revision))
     }
 
     fn revision(&self) -> Revision {
@@ -197,7 +166,7 @@ impl Record for Stored {
 
     fn at_revision(&self, revision: Revision) -> Self {
         let (head, stamped) = self.json.split_at(self.metadata.start + 1);
-        let restamped = Self::assemble(head, &stamped[self.stamp..], self.metadata.len() - 2 - self.stamp, revision);
+        let restamped = Self::assemble(head, &stamped[self.stamp..], self.outline.clone(), revision);
         Self { fits: self.fits.load(Relaxed).into(), ..restamped }
     }
 

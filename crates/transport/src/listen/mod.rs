@@ -1,6 +1,7 @@
 //! Accepting TLS connections and serving HTTP on them, within limits.
 
 mod activity;
+mod corked;
 mod crowd;
 mod limits;
 mod outgoing;
@@ -9,6 +10,7 @@ use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use activity::Activity;
 pub use activity::Connection;
+use corked::Corked;
 use crowd::Crowd;
 use futures_util::TryFutureExt;
 use http::{Request, Response};
@@ -137,14 +139,14 @@ where
         let exchange = Exchange::begin(&connection.0);
         service.clone().oneshot(request.map(Body::new)).map_ok(|response| response.map(|body| exchange.answer(body)))
     });
-    let http = protocols(&limits);
-    let mut serving = pin!(http.serve_connection(TokioIo::new(stream), service));
+    let (http, stream) = (protocols(&limits), Corked::new(stream));
+    let mut serving = pin!(http.serve_connection(TokioIo::new(stream.clone()), service));
     tokio::select! {
         biased;
-        outcome = serving.as_mut() => return outcome,
+        outcome = stream.drive(serving.as_mut()) => return outcome,
         () = activity.retire.notified() => serving.as_mut().graceful_shutdown(),
     }
-    serving.await
+    stream.drive(serving).await
 }
 
 fn protocols(limits: &ConnectionLimits) -> auto::Builder<Streams> {

@@ -34,6 +34,16 @@ fn as_object(value: &mut Value) -> &mut Map<String, Value> {
     }
 }
 
+/// In a small map, comparing lengths rules out most keys sooner than putting them in order would.
+fn lookup<'a>(entries: &'a Map<String, Value>, key: &str) -> &'a Value {
+    const SMALL: usize = 11;
+    let found = match entries.len() {
+        ..=SMALL => entries.iter().find(|(own, _)| *own == key).map(|(_, value)| value),
+        _ => entries.get(key),
+    };
+    found.unwrap_or(&Value::Null)
+}
+
 impl Json for Value {
     fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
@@ -58,8 +68,8 @@ impl Json for Value {
     fn at(&self, path: &str) -> &Value {
         // Paths are short and rules ask for hundreds, most of them absent, so `split` would cost more than it finds.
         match (self, path.bytes().position(|byte| byte == b'.')) {
-            (Value::Object(_), None) => &self[path],
-            (Value::Object(_), Some(dot)) => self[&path[..dot]].at(&path[dot + 1..]),
+            (Value::Object(entries), None) => lookup(entries, path),
+            (Value::Object(entries), Some(dot)) => lookup(entries, &path[..dot]).at(&path[dot + 1..]),
             _ => &Value::Null,
         }
     }

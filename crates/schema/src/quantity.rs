@@ -87,7 +87,9 @@ impl<'a> Spelling<'a> {
     }
 
     fn value(&self) -> Quantity {
-        let mut digits = [self.whole.as_bytes(), self.fraction.as_bytes()].concat();
+        // With room for what a binary suffix adds.
+        let mut digits = Vec::with_capacity(32);
+        [self.whole, self.fraction].iter().for_each(|part| digits.extend_from_slice(part.as_bytes()));
         let mut exponent = -(self.fraction.len() as i32);
         match self.notation {
             Notation::Binary => (0..self.power).for_each(|_| multiply_add(&mut digits, 1024, 0)),
@@ -113,8 +115,9 @@ fn multiply_add(digits: &mut Vec<u8>, factor: u32, mut carry: u32) {
         *digit = b'0' + (carry % 10) as u8;
         carry /= 10;
     }
-    if carry > 0 {
-        digits.splice(..0, carry.to_string().bytes());
+    while carry > 0 {
+        digits.insert(0, b'0' + (carry % 10) as u8);
+        carry /= 10;
     }
 }
 

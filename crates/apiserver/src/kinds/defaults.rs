@@ -15,10 +15,14 @@ pub(crate) fn apply(message: &'static Message, value: &mut Value) {
         return;
     }
     for (field, default) in message.defaults() {
-        value.set_default(field, default.clone());
+        if value.at(field).is_null() {
+            value.set(field, default.clone());
+        }
     }
     own_defaults(message.name(), value);
-    for (name, value) in value.as_object_mut().into_iter().flatten().filter(|(_, value)| !value.is_string()) {
+    for (name, value) in
+        value.as_object_mut().into_iter().flatten().filter(|(_, value)| value.is_object() || value.is_array())
+    {
         if let Some(field) = message.field(name) {
             descend(field.shape(), value);
         }
@@ -46,7 +50,9 @@ fn round_to_thousandths(amount: &mut Value) {
 }
 
 fn own_defaults(type_name: &str, value: &mut Value) {
-    let (package, name) = type_name.rsplit_once('.').unwrap_or_default();
+    // Most types are of the core group, and the search for a dot costs more than their defaults.
+    let core = type_name.strip_prefix("io.k8s.api.core.v1.").map(|name| ("core.v1", name));
+    let (package, name) = core.or_else(|| type_name.rsplit_once('.')).unwrap_or_default();
     match (package.strip_prefix("io.k8s.api.").unwrap_or(package), name) {
         ("core.v1", "LimitRange") => limit_range::default_name(value),
         ("core.v1", "LimitRangeItem") => limit_range::default_item(value),

@@ -56,11 +56,15 @@ impl<'a> Field<'a> {
     }
 
     pub(crate) fn each(&'a self) -> impl Iterator<Item = Self> {
-        (0..self.len()).map(|index| self.item(index))
+        self.value.items().iter().enumerate().map(|(index, value)| Self {
+            value,
+            path: self.path.index(index),
+            ..*self
+        })
     }
 
     pub(crate) fn each_entry(&'a self) -> impl Iterator<Item = (&'a str, Self)> {
-        self.value.entries().map(|(key, _)| (key.as_str(), self.key(key)))
+        self.value.entries().map(|(key, value)| (key.as_str(), Self { value, path: self.path.key(key), ..*self }))
     }
 
     /// Another value under this path, for where Kubernetes blames a field by some other name than its own.
@@ -188,7 +192,8 @@ impl<'a> Field<'a> {
 
     /// For a number or a quantity.
     pub(crate) fn non_negative(&self) {
-        if self.value.int() < 0 || self.quantity().is_some_and(|amount| amount.is_negative()) {
+        let is_signed = self.value.text().starts_with('-');
+        if self.value.int() < 0 || is_signed && self.quantity().is_some_and(|amount| amount.is_negative()) {
             self.invalid("must be greater than or equal to 0");
         }
     }

@@ -3,6 +3,7 @@
 use coracle_schema::names;
 
 use super::Field;
+use crate::object::Json;
 
 const COMPUTE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 const COUNTS: [&str; 9] = [
@@ -71,12 +72,14 @@ impl Field<'_> {
     /// An amount of the resource `name`.
     pub(crate) fn amount_of(&self, name: &str) {
         self.non_negative();
-        if self.is_fractional() && (COUNTS.contains(&name) || is_extended(name)) {
+        if (COUNTS.contains(&name) || is_extended(name)) && self.is_fractional() {
             self.invalid("must be an integer");
         }
     }
 
     pub(crate) fn is_fractional(&self) -> bool {
-        self.quantity().is_some_and(|amount| amount.rounded_up(0) != amount)
+        // No other spelling has a part below one.
+        self.text().contains(['.', '-', 'm', 'u', 'n'])
+            && self.quantity().is_some_and(|amount| amount.rounded_up(0) != amount)
     }
 }

@@ -66,3 +66,26 @@ pub(super) fn attach(children: &mut Vec<Child>, step: impl FnOnce() -> String, c
         children.push((step(), child));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn a_union_is_sorted_and_has_each_path_once() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let mut path =
+                || Vec::from_iter((0..random.usize(1..4)).map(|_| random.char('a'..='d').to_string())).join(".");
+            let paths = Vec::from_iter(std::iter::repeat_with(&mut path).take(20));
+            let halves =
+                paths.chunks(10).map(|half| FieldSet::union(half.iter().map(|path| FieldSet::at(path)).collect()));
+            let union = FieldSet::union(halves.collect());
+            assert!(paths.iter().all(|path| union.has(path)), "{paths:?}");
+            assert_eq!(union.len(), BTreeSet::from_iter(&paths).len());
+            assert_eq!(union.to_text(), union.encode().to_string());
+        }
+    }
+}

@@ -40,12 +40,19 @@ pub(crate) struct Layout {
     pub(crate) declared: Vec<Field>,
     /// What JSON shows, sorted by name.
     visible: Vec<Field>,
+    /// The [`initial`] of each visible field.
+    initials: Vec<u16>,
     /// The visible fields that Go writes even when they are unset.
     pub(crate) always_written: Vec<Field>,
     defaults: Vec<(&'static str, Value)>,
     pub(crate) typed: bool,
     pub(crate) union: bool,
     map_type: Option<&'static str>,
+}
+
+/// A name's first byte and length, which rule out almost every other field without a visit to its text.
+fn initial(name: &str) -> u16 {
+    u16::from_le_bytes([name.bytes().next().unwrap_or(0), name.len() as u8])
 }
 
 impl Message {
@@ -81,11 +88,9 @@ impl Message {
 
     /// The field with this JSON name.
     pub fn field(&self, name: &str) -> Option<&Field> {
-        let fields = self.fields();
-        // The first byte settles most comparisons, without a call to `memcmp`.
-        let order =
-            |field: &Field| field.name.bytes().next().cmp(&name.bytes().next()).then_with(|| field.name.cmp(name));
-        fields.binary_search_by(order).ok().map(|index| &fields[index])
+        let (Layout { visible, initials, .. }, wanted) = (self.layout(), initial(name));
+        let mut likely = initials.iter().zip(visible).filter(|(own, _)| **own == wanted);
+        likely.find(|(_, field)| field.name == name).map(|(_, field)| field)
     }
 
     /// The published defaults that change something: the name of each field, and its value when unset.
@@ -128,7 +133,17 @@ impl Message {
             let always_written = visible.iter().filter(|field| field.is_always_written()).cloned().collect();
             let (typed, union) = (self.header.flag("typed"), self.header.flag("union"));
             let defaults = visible.iter().filter_map(|field| Some((field.name, field.effective_default()?))).collect();
-            Layout { declared, visible, always_written, defaults, typed, union, map_type: self.header.value("map") }
+            let initials = visible.iter().map(|field| initial(field.name)).collect();
+            Layout {
+                declared,
+                visible,
+                initials,
+                always_written,
+                defaults,
+                typed,
+                union,
+                map_type: self.header.value("map"),
+            }
         })
     }
 }

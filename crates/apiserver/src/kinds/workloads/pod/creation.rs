@@ -64,7 +64,7 @@ fn merge_label_keys(spec: &mut Value, labels: &Value) {
 
 fn adopt_app_armor_annotations(spec: &mut Value, annotations: &Value) {
     const PROFILE: &str = "securityContext.appArmorProfile";
-    if annotations.is_null() || spec.at("os.name") == "windows" {
+    if !pod_spec::has_profiles(annotations) || spec.at("os.name") == "windows" {
         return;
     }
     let (shared, mut seen) = (spec.at(PROFILE).clone(), HashSet::new());

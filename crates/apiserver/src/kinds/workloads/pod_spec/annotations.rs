@@ -71,7 +71,7 @@ fn seccomp_profile(annotation: &str) -> Option<Value> {
 
 /// Where both an annotation and a field name a profile, they must name the same one.
 pub(crate) fn validate_profiles_agree(annotations: &Value, spec: Field<'_>) {
-    if annotations.is_null() {
+    if !has_profiles(annotations) {
         return;
     }
     let check = |field: Field<'_>, annotation: &Value, module: &str, read: fn(&str) -> Option<Value>| {
@@ -99,4 +99,10 @@ pub(crate) fn validate_profiles_agree(annotations: &Value, spec: Field<'_>) {
             check(effective, annotation(APP_ARMOR), "apparmor", app_armor_profile);
         }
     });
+}
+
+/// Whether any annotation names a seccomp or AppArmor profile. Few do, and looking for each container's is slow.
+pub(crate) fn has_profiles(annotations: &Value) -> bool {
+    let prefixes = [POD_SECCOMP, CONTAINER_SECCOMP, APP_ARMOR];
+    annotations.entries().any(|(key, _)| prefixes.iter().any(|prefix| key.starts_with(prefix)))
 }

@@ -55,7 +55,7 @@ pub(crate) fn defaults(type_name: &str, value: &mut Value) {
 }
 
 fn drop_retired_annotations(holder: &mut Value) {
-    if let Some(annotations) = holder.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+    if let Some(Value::Object(annotations)) = holder.get_mut("metadata").and_then(|meta| meta.get_mut("annotations")) {
         annotations.retain(|key, _| !RETIRED_ANNOTATIONS.contains(&key.as_str()));
         if annotations.is_empty() {
             holder.set_at("metadata.annotations", Value::Null);
@@ -73,8 +73,9 @@ fn pod(spec: &mut Value) {
     for list in REGULAR_LISTS {
         for container in spec.items_mut(list) {
             let resources = container.child("resources");
-            for (name, limit) in resources["limits"].clone().entries() {
-                resources.child("requests").set_default(name, limit.clone());
+            let unrequested = resources["limits"].entries().filter(|(name, _)| resources["requests"][name].is_null());
+            for (name, limit) in Vec::from_iter(unrequested.map(|(name, limit)| (name.clone(), limit.clone()))) {
+                resources.child("requests").set(&name, limit);
             }
             for port in container.items_mut("ports").iter_mut().filter(|_| host_network) {
                 port.set_default("hostPort", port["containerPort"].as_i64().filter(|number| *number != 0));

@@ -20,7 +20,9 @@ pub(super) mod warnings;
 
 use std::collections::HashSet;
 
-pub(super) use annotations::{APP_ARMOR, MIRROR, app_armor_profile, validate_annotations, validate_profiles_agree};
+pub(super) use annotations::{
+    APP_ARMOR, MIRROR, app_armor_profile, has_profiles, validate_annotations, validate_profiles_agree,
+};
 use coracle_schema::names;
 pub(super) use gated::drop_gated_fields;
 use serde_json::Value;

@@ -79,7 +79,8 @@ fn claim_name(pod_name: Option<&str>, volume: &Value) -> Option<String> {
 
 fn validate_volume(volume: Field<'_>, pod_name: Option<&str>) {
     let name = volume.get("name");
-    let mut sources = SOURCES.into_iter().filter(|source| !volume[source].is_null());
+    let given: Vec<_> = volume.entries().filter(|(_, source)| !source.is_null()).map(|(name, _)| &**name).collect();
+    let mut sources = SOURCES.into_iter().filter(|source| given.contains(source));
     match sources.next() {
         None => volume.missing("must specify a volume type"),
         Some(source) => {

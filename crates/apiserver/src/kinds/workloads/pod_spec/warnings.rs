@@ -6,7 +6,7 @@ use coracle_schema::names;
 use serde_json::Value;
 
 use super::{
-    annotations::{APP_ARMOR, CONTAINER_SECCOMP, POD_SECCOMP, app_armor_profile},
+    annotations::{APP_ARMOR, CONTAINER_SECCOMP, POD_SECCOMP, app_armor_profile, has_profiles},
     each_container,
     scheduling::{POD_AFFINITIES, PREFERRED, REQUIRED},
 };
@@ -126,6 +126,9 @@ fn warn_of_annotations(annotations: Field<'_>, spec: Field<'_>, is_pod: bool, wa
     replaced("scheduler.alpha.kubernetes.io/critical-pod", "non-functional in v1.16+", "priorityClassName");
     replaced("security.alpha.kubernetes.io/sysctls", "non-functional in v1.11+", "sysctls");
     replaced("security.alpha.kubernetes.io/unsafe-sysctls", "non-functional in v1.11+", "sysctls");
+    if !has_profiles(&annotations) {
+        return;
+    }
     if spec.at("securityContext.seccompProfile").is_null() {
         replaced(POD_SECCOMP, SECCOMP, "seccompProfile");
     }
@@ -146,7 +149,7 @@ fn warn_of_annotations(annotations: Field<'_>, spec: Field<'_>, is_pod: bool, wa
 }
 
 fn warn_of_volume(volume: Field<'_>, warnings: &mut Vec<String>) {
-    for (source, history) in RETIRED_SOURCES.iter().filter(|(source, _)| !volume[source].is_null()) {
+    for (source, history) in RETIRED_SOURCES.iter().filter(|(source, _)| !volume.value.at(source).is_null()) {
         let shown = if *source == "storageos" { "storageOS" } else { source };
         warnings.push(format!("{}: deprecated in {history}", volume.get(shown)));
     }
@@ -245,14 +248,15 @@ fn warn_of_ports(spec: Field<'_>, warnings: &mut Vec<String>) {
                 };
                 warnings.push(format!("{port}: {clash} port definition with {other}"));
             }
-            earlier.push((address.into(), host_port, port.to_string()));
+            let place = port.to_string();
+            earlier.push((address.into(), host_port, place.clone()));
             if let Some(other) = named.get(name) {
                 warnings.push(format!(
                     "{port}: duplicate port name {name:?} with {other}, services and probes that select ports by name \
                      will use {other}"
                 ));
             } else if !name.is_empty() {
-                named.insert(name.to_owned(), port.to_string());
+                named.insert(name.to_owned(), place);
             }
         }
     });

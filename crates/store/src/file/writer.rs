@@ -17,11 +17,29 @@ use super::committer::Committer;
 use crate::{CommitError, Committed, Folder, Record, Transaction, transaction::Prepared};
 
 const CHORE_INTERVAL: Duration = Duration::from_millis(500);
+/// Each sync costs CPU too, so among several writers the first waits this long for the others.
+/// A millisecond would save more, but leaves the cores idle. One writer alone never waits.
+const MAX_LINGER: Duration = Duration::from_micros(350);
+/// A disk that takes longer over one batch counts as failing, so that writes do not pile up behind it.
+pub(super) const HUNG_AFTER: Duration = Duration::from_secs(30);
+const HUNG: &str = "the disk has not answered for 30 s; check it";
 const CLOSED: &str = "it is closed";
 const STOPPED: &str = "the data file's writer has stopped; restart Coracle";
 
 type Job<T> = (Transaction, oneshot::Sender<Result<Committed<T>, CommitError>>);
-type Health = Mutex<Result<(), String>>;
+
+#[derive(Default)]
+pub(super) struct Health {
+    fault: Option<String>,
+    /// When the work that the thread is at began.
+    pub(super) busy_since: Option<Instant>,
+}
+
+impl Health {
+    fn is_hung(&self) -> bool {
+        self.busy_since.is_some_and(|since| since.elapsed() >= HUNG_AFTER)
+    }
+}
 
 struct Running<T> {
     jobs: mpsc::Sender<Job<T>>,
@@ -30,14 +48,14 @@ struct Running<T> {
 
 pub(crate) struct Writer<T> {
     running: Mutex<Option<Running<T>>>,
-    health: Arc<Health>,
+    pub(super) health: Arc<Mutex<Health>>,
 }
 
 impl<T: Record> Writer<T> {
     pub(super) fn start(mut committer: Committer<T>, folder: Folder) -> io::Result<Self> {
         let (jobs, queue) = mpsc::channel();
-        let health = Arc::new(Mutex::new(Ok(())));
-        report(&committer, &health);
+        let health = Arc::<Mutex<Health>>::default();
+        attend(&mut committer, &health, |_| {});
         let reported = health.clone();
         let thread = std::thread::Builder::new().name("store".into()).spawn(move || {
             serve(&mut committer, &queue, &reported);
@@ -49,6 +67,9 @@ impl<T: Record> Writer<T> {
     }
 
     pub(crate) async fn commit(&self, transaction: Transaction) -> Result<Committed<T>, CommitError> {
+        if self.health.lock().is_hung() {
+            return Err(CommitError::Unavailable(HUNG.into()));
+        }
         let (reply, outcome) = oneshot::channel();
         let sent = self.running.lock().as_ref().map(|running| running.jobs.send((transaction, reply)).is_ok());
         match sent {
@@ -65,7 +86,10 @@ impl<T> Writer<T> {
         match &*self.running.lock() {
             None => Err(CLOSED.into()),
             Some(running) if running.thread.is_finished() => Err(STOPPED.into()),
-            Some(_) => self.health.lock().clone(),
+            Some(_) => match &*self.health.lock() {
+                health if health.is_hung() => Err(HUNG.into()),
+                health => health.fault.clone().map_or(Ok(()), Err),
+            },
         }
     }
 
@@ -85,12 +109,11 @@ impl<T> Drop for Writer<T> {
 }
 
 /// With no chores to do, it never wakes by itself.
-fn serve<T: Record>(committer: &mut Committer<T>, queue: &mpsc::Receiver<Job<T>>, health: &Health) {
-    let mut chores_due = None;
+fn serve<T: Record>(committer: &mut Committer<T>, queue: &mpsc::Receiver<Job<T>>, health: &Mutex<Health>) {
+    let (mut chores_due, mut linger) = (None, Duration::ZERO);
     loop {
         if chores_due.take_if(|due| *due <= Instant::now()).is_some() {
-            committer.do_chores();
-            report(committer, health);
+            attend(committer, health, Committer::do_chores);
         }
         let first = if committer.has_chores() {
             let due = chores_due.get_or_insert_with(|| Instant::now() + CHORE_INTERVAL);
@@ -98,14 +121,16 @@ fn serve<T: Record>(committer: &mut Committer<T>, queue: &mpsc::Receiver<Job<T>>
         } else {
             queue.recv().map_err(RecvTimeoutError::from)
         };
-        let jobs = match first {
-            Ok(first) => iter::once(first).chain(queue.try_iter()).take(committer.batch_limit()),
+        let first = match first {
+            Ok(first) => first,
             Err(RecvTimeoutError::Timeout) => continue,
             Err(RecvTimeoutError::Disconnected) => return,
         };
-        let (transactions, replies): (Vec<_>, Vec<_>) = jobs.unzip();
-        let outcomes = committer.commit(&transactions);
-        report(committer, health);
+        std::thread::sleep(linger);
+        let jobs = iter::once(first).chain(queue.try_iter()).take(committer.batch_limit());
+        let (started, (transactions, replies)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), jobs.unzip());
+        let outcomes = attend(committer, health, |committer| committer.commit(&transactions));
+        linger = if transactions.len() > 1 { started.elapsed().min(MAX_LINGER) } else { Duration::ZERO };
         // Losers are answered last too, so that when they read again they see the write that beat them.
         for (reply, outcome) in replies.into_iter().zip(outcomes) {
             let _ = reply.send(outcome.map(Prepared::committed));
@@ -113,12 +138,23 @@ fn serve<T: Record>(committer: &mut Committer<T>, queue: &mpsc::Receiver<Job<T>>
     }
 }
 
-fn report<T: Record>(committer: &Committer<T>, health: &Health) {
-    let now = committer.fault().map_or(Ok(()), |fault| Err(fault.to_string()));
-    if std::mem::replace(&mut *health.lock(), now.clone()) != now {
-        match now {
-            Ok(()) => tracing::info!("the data file can be written again"),
-            Err(fault) => tracing::error!("{fault}"),
-        }
+/// Does `work` on the disk, and keeps `health` true during and after it.
+fn attend<T: Record, R>(
+    committer: &mut Committer<T>,
+    health: &Mutex<Health>,
+    work: impl FnOnce(&mut Committer<T>) -> R,
+) -> R {
+    health.lock().busy_since = Some(Instant::now());
+    let outcome = work(committer);
+    let fault = committer.fault().map(ToString::to_string);
+    let before = std::mem::replace(&mut *health.lock(), Health { fault: fault.clone(), busy_since: None });
+    if before.is_hung() {
+        tracing::warn!("the disk took more than {HUNG_AFTER:?} to answer, and writes were refused meanwhile");
     }
+    match fault {
+        same if same == before.fault => {}
+        None => tracing::info!("the data file can be written again"),
+        Some(fault) => tracing::error!("{fault}"),
+    }
+    outcome
 }

@@ -1,7 +1,9 @@
 //! One fault at a time.
 
+use std::time::Instant;
+
 use super::{Blob, Machine, everything, insist, key, new_machine, open, until};
-use crate::{CommitError, Store, Transaction};
+use crate::{Backend, CommitError, Store, Transaction, file::writer::HUNG_AFTER};
 
 fn writing(name: impl ToString, size: usize) -> Transaction {
     Transaction::default().put(key(name), vec![7; size].into())
@@ -117,4 +119,26 @@ async fn a_commit_that_failed_after_its_sync_is_shown_once_the_disk_recovers() {
     until(|| store.health().is_ok()).await;
     assert_eq!(watch.ready().unwrap()[0].revision, acknowledged + 1);
     assert_the_file_agrees(&store, &machine);
+}
+
+#[test]
+fn a_disk_that_hangs_is_unhealthy_and_refuses_writes_until_it_answers() {
+    let (machine, runtime) =
+        (new_machine(6), tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap());
+    let store = open(&machine, true).unwrap();
+    let Backend::File(writer) = &store.backend else { unreachable!() };
+    let (hang, mut waiting) = (machine.state(), Box::pin(store.commit(writing("waiting", 10))));
+    runtime.block_on(async {
+        tokio::select! {
+            outcome = &mut waiting => panic!("{outcome:?}"),
+            () = until(|| writer.health.lock().busy_since.is_some()) => assert_eq!(store.health(), Ok(())),
+        }
+        writer.health.lock().busy_since = Instant::now().checked_sub(HUNG_AFTER);
+        assert!(store.health().unwrap_err().contains("has not answered"));
+        assert!(matches!(store.commit(writing("refused", 10)).await, Err(CommitError::Unavailable(_))));
+    });
+    drop(hang);
+    runtime.block_on(waiting).unwrap();
+    assert_eq!((store.health(), everything(&store).1.len()), (Ok(()), 1));
+    runtime.block_on(store.commit(writing("later", 10))).unwrap();
 }

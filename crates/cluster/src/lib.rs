@@ -99,13 +99,8 @@ impl Cluster {
         if let Some(etcd) = options.checked_etcd()? {
             let folder = folder.as_ref().ok_or_else(|| Error::new("the etcd store needs a folder, for its keys"))?;
             shared_keys::settle(etcd, folder).await?;
-            if folder.path().join("data.redb").exists() {
-                tracing::warn!(
-                    "{:?} has a data file, which is not used on etcd; a snapshot can move it",
-                    folder.path()
-                );
-            }
         }
+        folder.iter().for_each(|folder| shared_keys::warn_of_other_store(options.store, folder));
         let (listener, address) = sockets::listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;
         let bootstrap = bootstrap::complete(&options, address.port());

@@ -25,6 +25,14 @@ const REMEDIES: &[(&str, &str)] = &[
     ("Is a directory", "name a file"),
 ];
 
+/// What a client of the cluster keeps retrying, although it may never pass by itself.
+const RETRIED: [&str; 3] = ["invalid peer certificate", "cannot connect to", "Unauthorized"];
+
+/// For the warning of an informer or an election that goes on trying.
+pub fn complete_retry(message: String) -> String {
+    if RETRIED.iter().any(|symptom| message.contains(symptom)) { complete(message) } else { message }
+}
+
 /// Our messages say what to do after a semicolon. One that does so already is left alone.
 pub fn complete(message: String) -> String {
     match REMEDIES.iter().find(|(symptom, _)| message.contains(symptom)) {

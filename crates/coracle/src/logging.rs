@@ -16,6 +16,8 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
+use crate::advice;
+
 static CHOSEN: OnceLock<LogFormat> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -72,7 +74,11 @@ where
         let mut text = String::new();
         if !is_json() {
             self.0.format_event(context, Writer::new(&mut text), event)?;
-            return writeln!(out, "{}", escaped(text.trim_end(), |character| character.escape_default().to_string()));
+            text.truncate(text.trim_end().len());
+            if event.metadata().target().starts_with("coracle_runtime") {
+                text = advice::complete_retry(text);
+            }
+            return writeln!(out, "{}", escaped(&text, |character| character.escape_default().to_string()));
         }
         let (mut fields, metadata) = (Fields::default(), event.metadata());
         event.record(&mut fields);

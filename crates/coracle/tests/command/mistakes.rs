@@ -2,7 +2,9 @@
 
 use std::{fs, net::TcpListener, path::Path, process::Command};
 
-use crate::support::{Server, coracle, folder, refusal};
+use rustix::process::Signal;
+
+use crate::support::{Process, Server, coracle, eventually, folder, refusal, up};
 
 const CLIENTS: [&str; 6] = [
     "tree",
@@ -57,6 +59,13 @@ async fn every_client_says_what_to_do_about_a_cluster_that_it_cannot_use() {
         ] {
             advises(home, &format!("{client}{flags}"), advice);
         }
+    }
+    for (kubeconfig, advice) in [("down", "check that the cluster is running"), ("mixed", "does not trust this server")]
+    {
+        let (log, line) = (clusters[0].path().join("log"), "dns --listen 127.0.0.1:0 --upstream=none --kubeconfig");
+        let mut patient = typed(home, &format!("{line} {kubeconfig}"));
+        let (_process, [_]) = Process::start(patient.stderr(fs::File::create(&log).unwrap()));
+        eventually("a retry gives advice", async || fs::read_to_string(&log).unwrap().contains(advice)).await;
     }
     advises(home, "why namespace/shop --kubeconfig good --as nobody", "ask for that permission");
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -125,4 +134,22 @@ fn a_key_whose_public_half_was_not_printed_is_not_kept() {
     let message = refusal(typed(home.path(), "bootstrap keygen key").stdout(std::os::fd::OwnedFd::from(closed)));
     assert!(message.contains("no key was kept"), "{message}");
     assert_eq!(fs::read_dir(&home).unwrap().count(), 0);
+}
+
+#[test]
+fn a_folder_with_keys_and_no_data_may_be_a_replicas() {
+    let home = folder();
+    let (cluster, log) = (home.path().join("cluster"), home.path().join("log"));
+    let warns = || {
+        let mut server = Server::of(up(&cluster, &[]).stderr(fs::File::create(&log).unwrap()));
+        assert!(server.process.end_with(Signal::TERM).success());
+        fs::read_to_string(&log).unwrap().contains("--store etcd")
+    };
+    assert!(!warns());
+    fs::write(cluster.join("sa.key"), coracle_pki::TokenKey::generate().unwrap().to_pem()).unwrap();
+    assert!(!warns());
+    for name in ["data.redb", "data.acknowledged"] {
+        fs::remove_file(cluster.join(name)).unwrap();
+    }
+    assert!(warns());
 }

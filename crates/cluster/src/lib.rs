@@ -100,7 +100,7 @@ impl Cluster {
             let folder = folder.as_ref().ok_or_else(|| Error::new("the etcd store needs a folder, for its keys"))?;
             shared_keys::settle(etcd, folder).await?;
         }
-        folder.iter().for_each(|folder| shared_keys::warn_of_other_store(options.store, folder));
+        folder.iter().for_each(|folder| shared_keys::warn_of_other_store(&options, folder));
         let (listener, address) = sockets::listen(options.listen).await?;
         let dns = dns::bind(options.dns.as_ref())?;
         let bootstrap = bootstrap::complete(&options, address.port());

@@ -8,7 +8,7 @@ use coracle_pki::{Authority, TokenKey};
 use coracle_store::{EtcdOptions, Folder};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Store, credentials};
+use crate::{Error, Options, Store, credentials};
 
 const NAME: &str = "keys";
 const VERSION: u32 = 1;
@@ -60,13 +60,14 @@ pub(crate) async fn settle(etcd: &EtcdOptions, folder: &Folder) -> Result<(), Er
 }
 
 /// A folder that was made for the other durable store would quietly give a cluster without its objects.
-pub(crate) fn warn_of_other_store(store: Store, folder: &Folder) {
+pub(crate) fn warn_of_other_store(options: &Options, folder: &Folder) {
     let (path, has) = (folder.path(), |name| folder.path().join(name).exists());
-    match store {
+    let is_empty = options.snapshot.is_none() && !has("data.redb") && !has("data.acknowledged");
+    match options.store {
         Store::Etcd if has("data.redb") => {
             tracing::warn!("{path:?} has a data file, which is not used on etcd; a snapshot can move it");
         }
-        Store::File | Store::UnsyncedFile if has(TOKEN_KEY) && !has("data.redb") && !has("data.acknowledged") => {
+        Store::File | Store::UnsyncedFile if is_empty && has(TOKEN_KEY) => {
             tracing::warn!(
                 "{path:?} has keys but no data file, so the cluster starts empty; if it is a replica's folder, give \
                  --store etcd and its --etcd- flags"

@@ -28,9 +28,11 @@ const REMEDIES: &[(&str, &str)] = &[
 /// What a client of the cluster keeps retrying, although it may never pass by itself.
 const RETRIED: [&str; 3] = ["invalid peer certificate", "cannot connect to", "Unauthorized"];
 
-/// For the warning of an informer or an election that goes on trying.
+/// For the warning of an informer or an election that goes on trying. A webhook's failures have the same words, and
+/// nothing to do with the kubeconfig.
 pub fn complete_retry(message: String) -> String {
-    if RETRIED.iter().any(|symptom| message.contains(symptom)) { complete(message) } else { message }
+    let is_ours = !message.contains("webhook") && RETRIED.iter().any(|symptom| message.contains(symptom));
+    if is_ours { complete(message) } else { message }
 }
 
 /// Our messages say what to do after a semicolon. One that does so already is left alone.
@@ -38,5 +40,17 @@ pub fn complete(message: String) -> String {
     match REMEDIES.iter().find(|(symptom, _)| message.contains(symptom)) {
         Some((_, remedy)) if !message.contains("; ") => format!("{message}; {remedy}"),
         _ => message,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_webhook_that_cannot_be_reached_is_not_blamed_on_the_kubeconfig() {
+        let message =
+            r#"could not reconcile shop: failed calling webhook "a.example.com": cannot connect to 127.0.0.1"#;
+        assert_eq!(complete_retry(message.into()), message);
     }
 }

@@ -72,16 +72,18 @@ where
 {
     fn format_event(&self, context: &FmtContext<'_, S, N>, mut out: Writer<'_>, event: &Event<'_>) -> fmt::Result {
         let mut text = String::new();
+        let is_retry = event.metadata().target().starts_with("coracle_runtime");
+        let advised = |message| if is_retry { advice::complete_retry(message) } else { message };
         if !is_json() {
             self.0.format_event(context, Writer::new(&mut text), event)?;
-            text.truncate(text.trim_end().len());
-            if event.metadata().target().starts_with("coracle_runtime") {
-                text = advice::complete_retry(text);
-            }
+            let text = advised(text.trim_end().into());
             return writeln!(out, "{}", escaped(&text, |character| character.escape_default().to_string()));
         }
         let (mut fields, metadata) = (Fields::default(), event.metadata());
         event.record(&mut fields);
+        if let Some(Value::String(message)) = fields.0.get_mut("msg") {
+            *message = advised(std::mem::take(message));
+        }
         for span in context.event_scope().into_iter().flat_map(|scope| scope.from_root()) {
             if let Some(given) = span.extensions().get::<FormattedFields<N>>() {
                 write!(text, "{}{{{given}}}", span.name())?;

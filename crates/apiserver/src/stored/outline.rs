@@ -13,7 +13,8 @@ use serde_json::value::RawValue;
 pub(super) struct Outline {
     /// Where the closing brace is.
     pub(super) end: usize,
-    /// The `managedFields` entry, with its comma. It is empty if that is absent or last, but a name always follows.
+    /// The `managedFields` entry, with its comma. Empty if there is none, or if it is last; keys are sorted, so `name`
+    /// follows it.
     pub(super) record: Range<usize>,
     pub(super) is_marked: bool,
 }

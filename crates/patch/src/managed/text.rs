@@ -18,7 +18,7 @@ impl FieldSet {
 
     /// Byte for byte the JSON of [`encode`](Self::encode).
     pub(super) fn to_text(&self) -> String {
-        let mut text = String::with_capacity(4096);
+        let mut text = String::with_capacity(1024);
         self.write(&mut text, MAX_STEPS);
         text
     }

@@ -18,9 +18,9 @@ use crate::{CommitError, Committed, Folder, Record, Transaction, transaction::Pr
 
 const CHORE_INTERVAL: Duration = Duration::from_millis(500);
 /// Each sync costs CPU too, so among several writers the first waits this long for the others.
-/// A millisecond would save more, but leaves the cores idle. One writer alone never waits.
+/// A millisecond would save more, but leaves the cores idle. A writer that stays alone does not wait.
 const MAX_LINGER: Duration = Duration::from_micros(350);
-/// A disk that takes longer over one batch counts as failing, so that writes do not pile up behind it.
+/// A disk that takes longer over one piece of work counts as failing, so that writes do not pile up behind it.
 pub(super) const HUNG_AFTER: Duration = Duration::from_secs(30);
 const HUNG: &str = "the disk has not answered for 30 s; check it";
 const CLOSED: &str = "it is closed";
@@ -33,11 +33,17 @@ pub(super) struct Health {
     fault: Option<String>,
     /// When the work that the thread is at began.
     pub(super) busy_since: Option<Instant>,
+    is_hang_logged: bool,
 }
 
 impl Health {
-    fn is_hung(&self) -> bool {
-        self.busy_since.is_some_and(|since| since.elapsed() >= HUNG_AFTER)
+    /// The thread cannot say so, and so whoever first notices does.
+    fn notice_hang(&mut self) -> bool {
+        let is_hung = self.busy_since.is_some_and(|since| since.elapsed() >= HUNG_AFTER);
+        if is_hung && !std::mem::replace(&mut self.is_hang_logged, true) {
+            tracing::error!("{HUNG}");
+        }
+        is_hung
     }
 }
 
@@ -67,7 +73,7 @@ impl<T: Record> Writer<T> {
     }
 
     pub(crate) async fn commit(&self, transaction: Transaction) -> Result<Committed<T>, CommitError> {
-        if self.health.lock().is_hung() {
+        if self.health.lock().notice_hang() {
             return Err(CommitError::Unavailable(HUNG.into()));
         }
         let (reply, outcome) = oneshot::channel();
@@ -86,10 +92,8 @@ impl<T> Writer<T> {
         match &*self.running.lock() {
             None => Err(CLOSED.into()),
             Some(running) if running.thread.is_finished() => Err(STOPPED.into()),
-            Some(_) => match &*self.health.lock() {
-                health if health.is_hung() => Err(HUNG.into()),
-                health => health.fault.clone().map_or(Ok(()), Err),
-            },
+            Some(_) if self.health.lock().notice_hang() => Err(HUNG.into()),
+            Some(_) => self.health.lock().fault.clone().map_or(Ok(()), Err),
         }
     }
 
@@ -127,10 +131,11 @@ fn serve<T: Record>(committer: &mut Committer<T>, queue: &mpsc::Receiver<Job<T>>
             Err(RecvTimeoutError::Disconnected) => return,
         };
         std::thread::sleep(linger);
-        let jobs = iter::once(first).chain(queue.try_iter()).take(committer.batch_limit());
-        let (started, (transactions, replies)): (_, (Vec<_>, Vec<_>)) = (Instant::now(), jobs.unzip());
+        let (limit, started) = (committer.batch_limit(), Instant::now());
+        let (transactions, replies): (Vec<_>, Vec<_>) = iter::once(first).chain(queue.try_iter()).take(limit).unzip();
         let outcomes = attend(committer, health, |committer| committer.commit(&transactions));
-        linger = if transactions.len() > 1 { started.elapsed().min(MAX_LINGER) } else { Duration::ZERO };
+        let has_room_to_share = (2..limit).contains(&transactions.len());
+        linger = if has_room_to_share { started.elapsed().min(MAX_LINGER) } else { Duration::ZERO };
         // Losers are answered last too, so that when they read again they see the write that beat them.
         for (reply, outcome) in replies.into_iter().zip(outcomes) {
             let _ = reply.send(outcome.map(Prepared::committed));
@@ -147,12 +152,9 @@ fn attend<T: Record, R>(
     health.lock().busy_since = Some(Instant::now());
     let outcome = work(committer);
     let fault = committer.fault().map(ToString::to_string);
-    let before = std::mem::replace(&mut *health.lock(), Health { fault: fault.clone(), busy_since: None });
-    if before.is_hung() {
-        tracing::warn!("the disk took more than {HUNG_AFTER:?} to answer, and writes were refused meanwhile");
-    }
+    let before = std::mem::replace(&mut *health.lock(), Health { fault: fault.clone(), ..Health::default() });
     match fault {
-        same if same == before.fault => {}
+        same if same == before.fault && !before.is_hang_logged => {}
         None => tracing::info!("the data file can be written again"),
         Some(fault) => tracing::error!("{fault}"),
     }

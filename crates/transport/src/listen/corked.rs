@@ -16,6 +16,7 @@ use tokio::{
 };
 use tokio_rustls::server::TlsStream;
 
+use super::{activity::Activity, outgoing::Unsent};
 use crate::BoxError;
 
 /// Writes wait in the TLS buffer until that is full, or until [`Self::drive`] ends a turn.
@@ -32,11 +33,18 @@ impl Corked {
     }
 
     /// Runs `serving`, which writes to a clone of this, and flushes each time that it pauses.
-    pub(super) async fn drive(&self, serving: impl Future<Output = Result<(), BoxError>>) -> Result<(), BoxError> {
-        let mut serving = pin!(serving);
+    pub(super) async fn drive(
+        &self,
+        serving: impl Future<Output = Result<(), BoxError>>,
+        activity: &Arc<Activity>,
+    ) -> Result<(), BoxError> {
+        let (mut serving, mut _unsent) = (pin!(serving), None);
         poll_fn(|cx| {
             let progress = serving.as_mut().poll(cx);
-            match (progress, Pin::new(&mut *self.stream.lock()).poll_flush(cx)) {
+            let flushed = Pin::new(&mut *self.stream.lock()).poll_flush(cx);
+            // `h2` takes these bytes for sent, and without this the connection would pass for idle.
+            _unsent = flushed.is_pending().then(|| Unsent::new(activity));
+            match (progress, flushed) {
                 (Poll::Pending, Poll::Ready(Err(error))) => Poll::Ready(Err(error.into())),
                 (progress, _) => progress,
             }

@@ -143,10 +143,10 @@ where
     let mut serving = pin!(http.serve_connection(TokioIo::new(stream.clone()), service));
     tokio::select! {
         biased;
-        outcome = stream.drive(serving.as_mut()) => return outcome,
+        outcome = stream.drive(serving.as_mut(), &activity) => return outcome,
         () = activity.retire.notified() => serving.as_mut().graceful_shutdown(),
     }
-    stream.drive(serving).await
+    stream.drive(serving, &activity).await
 }
 
 fn protocols(limits: &ConnectionLimits) -> auto::Builder<Streams> {

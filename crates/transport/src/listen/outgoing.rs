@@ -108,13 +108,13 @@ impl Buf for Part {
 }
 
 /// Tells the listener that something waits for the client to read, until it is dropped.
-struct Unsent {
+pub(super) struct Unsent {
     activity: Arc<Activity>,
     generation: usize,
 }
 
 impl Unsent {
-    fn new(activity: &Arc<Activity>) -> Self {
+    pub(super) fn new(activity: &Arc<Activity>) -> Self {
         let generation = activity.young.load(Relaxed);
         activity.unsent[generation].fetch_add(1, Relaxed);
         Self { activity: activity.clone(), generation }
